@@ -1,0 +1,21 @@
+// `npm run bench -- [suite…]` runs the named suites, or all of them, one after another.
+import { readdirSync } from 'node:fs';
+import { cpus } from 'node:os';
+import { join } from 'node:path';
+import { runNode } from '@pkg/harness';
+
+const suitesDir = join(import.meta.dirname, 'suites');
+const known = readdirSync(suitesDir);
+const asked = process.argv.slice(2);
+const unknown = asked.find((name) => !known.includes(name));
+if (unknown) {
+  console.error(`No suite is named ${unknown}. The suites are: ${known.join(', ')}`);
+  process.exit(1);
+}
+
+console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}`);
+for (const name of asked.length > 0 ? asked : known) {
+  // A process each, so that no suite inherits another's heap or threads.
+  const { code } = await runNode([join(suitesDir, name, 'main.js')], { stdio: 'inherit' });
+  if (code !== 0) process.exitCode = 1;
+}

@@ -1,0 +1,15 @@
+export {
+  type Finished,
+  runNode,
+  runProcess,
+  runScript,
+  type Started,
+  startProcess,
+  startScript,
+} from './child.js';
+export { CACHE_DIR, condaEnvironment, hasConda, ROOT_DIR } from './conda.js';
+export { CREDENTIALS, pointAwsAt } from './loopback.js';
+export { Minio } from './minio.js';
+export { scratchDir } from './scratch.js';
+export { TensorBoard } from './tensorboard.js';
+export { waitFor } from './wait.js';
