@@ -1,0 +1,50 @@
+// The parts of the native packages that the trainer relies on. They are optional, so their own
+// declarations cannot be imported.
+import * as tf from '@tensorflow/tfjs';
+
+/** TensorFlow's numbers for element types. */
+export const DataType = { float32: 1, int32: 3, bool: 10 } as const;
+
+/** TensorFlow's numbers for the kinds of op attribute. */
+export const AttrType = { string: 0, int: 1, float: 2, bool: 3, type: 4, shape: 5 } as const;
+
+/** An attribute of an op. A list has the `type` of its elements. */
+export interface OpAttr {
+  name: string;
+  type: number;
+  value: string | number | boolean | number[] | boolean[];
+}
+
+/** A tensor that TensorFlow holds. */
+export interface Handle {
+  id: number;
+  shape: number[];
+  dtype: number;
+}
+
+/** The elements of a tensor: numbers, or the bytes of each string. */
+export type Values = tf.backend_util.BackendValues;
+
+/** The addon. Every native kernel ends in these calls. */
+export interface Binding {
+  readonly TF_Version: string;
+  createTensor(shape: number[], dtype: number, values: Values): number;
+  deleteTensor(id: number): void;
+  tensorDataSync(id: number): Values;
+  executeOp(name: string, attrs: OpAttr[], inputs: number[], outputCount: number): Handle[];
+  loadSavedModel(directory: string, tags: string): number;
+  runSavedModel(model: number, inputs: number[], inputNames: string, outputNames: string): Handle[];
+  deleteSavedModel(model: number): void;
+}
+
+/** The backend that a native package registers as `tensorflow`. */
+export interface NativeBackend extends tf.KernelBackend {
+  binding: Binding;
+  isUsingGpuDevice: boolean;
+  executeSingleOutput(name: string, attrs: OpAttr[], inputs: tf.TensorInfo[]): tf.Tensor;
+}
+
+/** The native backend, which must have been loaded. */
+export function nativeBackend(): NativeBackend {
+  return tf.findBackend('tensorflow') as NativeBackend;
+}

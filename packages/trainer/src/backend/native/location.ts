@@ -1,0 +1,32 @@
+import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
+
+const require = createRequire(import.meta.url);
+
+/** The native package that `tfjs-trainer setup` installs. It runs on the CPU when there is no GPU. */
+export const SETUP_PACKAGE = '@tensorflow/tfjs-node-gpu';
+
+/** The folder of the one copy of TensorFlow.js that the trainer and the native package share. */
+export const TFJS_DIR: string = dirname(require.resolve('@tensorflow/tfjs/package.json'));
+
+/**
+ * Where `tfjs-trainer setup` works: in the `node_modules` that holds TensorFlow.js, so that the
+ * native package finds that copy, and under a dotted name, which `npm install` never prunes.
+ */
+export const SETUP_DIR: string = join(TFJS_DIR, '../../.sidelog');
+
+/** The native package that `tfjs-trainer setup` installs, in its place. */
+export const SETUP_PACKAGE_DIR: string = join(SETUP_DIR, 'node_modules', SETUP_PACKAGE);
+
+/** The folders of the native packages that are installed, working or not, best first. */
+export function nativePackageDirs(): string[] {
+  const own = [SETUP_PACKAGE, '@tensorflow/tfjs-node'].flatMap((name) => {
+    try {
+      return dirname(require.resolve(`${name}/package.json`));
+    } catch {
+      return [];
+    }
+  });
+  return existsSync(SETUP_PACKAGE_DIR) ? [...own, SETUP_PACKAGE_DIR] : own;
+}
