@@ -37,11 +37,29 @@ export interface Binding {
   deleteSavedModel(model: number): void;
 }
 
+/** The backend's record of a tensor. */
+export interface Stored extends Handle {
+  /** Its elements, until an op needs it and it gets an `id`. */
+  values: Values | null;
+  refCount: number;
+}
+
 /** The backend that a native package registers as `tensorflow`. */
 export interface NativeBackend extends tf.KernelBackend {
   binding: Binding;
   isUsingGpuDevice: boolean;
   executeSingleOutput(name: string, attrs: OpAttr[], inputs: tf.TensorInfo[]): tf.Tensor;
+  executeMultipleOutputs(
+    name: string,
+    attrs: OpAttr[],
+    inputs: tf.TensorInfo[],
+    outputCount: number,
+  ): tf.Tensor[];
+  getDTypeInteger(dtype: tf.DataType): number;
+  // The packages declare these private.
+  tensorMap: tf.DataStorage<Stored>;
+  createOutputTensor(handle: Handle): tf.Tensor;
+  getInputTensorIds(inputs: tf.TensorInfo[]): number[];
 }
 
 /** The native backend, which must have been loaded. */

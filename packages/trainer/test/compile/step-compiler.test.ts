@@ -1,0 +1,307 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { hasConda, scratchDir } from '@pkg/harness';
+import * as tf from '@tensorflow/tfjs';
+import fc from 'fast-check';
+import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
+import { useBackend } from '../../dist/backend/use-backend.js';
+import { createStepCompiler } from '../../dist/compile/step-compiler.js';
+import { expectSameCompiled, play, times } from './compare.js';
+
+/** A small regression, whose `step` minimises the loss after `alter` has had its say. */
+function problem(optimizer = tf.train.adam(0.01)) {
+  const w = tf.variable(tf.randomNormal([6, 4]));
+  const b = tf.variable(tf.zeros([4]));
+  const loss = (rows = 5, alter = (h) => h) =>
+    alter(tf.randomNormal([rows, 6]).matMul(w).add(b).tanh())
+      .square()
+      .mean();
+  const step = (rows?, alter?) => optimizer.minimize(() => loss(rows, alter), true, [w, b]);
+  return { w, b, optimizer, loss, step };
+}
+
+/** A scenario of twelve steps, which gives every loss and the last weights. */
+const training = (stepOf, optimizer?) => (run) => {
+  const p = problem(optimizer?.());
+  return [...times(12, (i) => run(() => stepOf(p, i))), p.w, p.b];
+};
+const plain = training((p) => p.step());
+
+test('says once that another backend is not compiled, and only if it was asked to be', async () => {
+  await useBackend('wasm', { log: () => {} });
+  for (const [enabled, expected] of [
+    [true, [expect.stringContaining('not wasm')]],
+    [undefined, []],
+  ]) {
+    const lines = [];
+    const compiler = createStepCompiler({ enabled, log: (line) => lines.push(line) });
+    expect(times(3, (i) => compiler.run(() => i))).toEqual([0, 1, 2]);
+    expect(lines).toEqual(expected);
+  }
+});
+
+describe.runIf(hasConda())('on the native backend', () => {
+  beforeAll(() => useBackend('tensorflow', { log: () => {} }));
+  afterEach(() => vi.unstubAllEnvs());
+
+  describe('gives the eager bits with', () => {
+    test.each(['sgd', 'momentum', 'adam', 'adamax', 'adagrad', 'adadelta', 'rmsprop'])(
+      '%s',
+      (name) => {
+        const { graphsLoaded } = expectSameCompiled(
+          training(
+            (p) => p.step(),
+            () => tf.train[name](0.01, 0.9),
+          ),
+        );
+        expect(graphsLoaded).toBe(1);
+      },
+    );
+
+    test('a schedule, in one graph', () => {
+      const { graphsLoaded } = expectSameCompiled(
+        training((p, i) => {
+          p.optimizer.learningRate = 0.1 / (1 + i);
+          return p.step();
+        }),
+      );
+      expect(graphsLoaded).toBe(1);
+    });
+
+    test.each([
+      ['dropout', (p) => p.step(5, (h) => tf.dropout(h, 0.5))],
+      ['a short batch', (p, i) => p.step(i % 3 === 2 ? 2 : 5)],
+      ['a branch that flips', (p, i) => p.step(5, (h) => (i % 2 ? h.relu() : h.sigmoid()))],
+      ['a branch first taken late', (p, i) => p.step(5, (h) => (i === 9 ? h.exp() : h))],
+      ['a slice that moves', (p, i) => p.step(5, (h) => h.slice([i < 8 ? 0 : 1, 0], [2, 4]))],
+      ['an attribute that changes', (p, i) => p.step(5, (h) => h.leakyRelu(i < 8 ? 0.1 : 0.2))],
+      [
+        'operands that swap',
+        (p, i) =>
+          p.step(5, (h) => {
+            const e = h.exp();
+            return i < 8 ? h.sub(e) : e.sub(h);
+          }),
+      ],
+      [
+        'a branch on a value read in mid-step',
+        (p) => p.step(5, (h) => (h.sum().arraySync() > 0 ? h.mul(2) : h)),
+      ],
+      [
+        'a shape that depends on data',
+        (p) => p.step(5, (h) => h.mul(tf.unique(h.round().flatten()).values.size)),
+      ],
+      [
+        'a custom gradient',
+        (p, i) =>
+          p.step(
+            5,
+            tf.customGrad((h) => ({ value: h.round(), gradFunc: (dy) => dy.mul(i) })),
+          ),
+      ],
+      [
+        'a scalar that is used twice',
+        (p, i) => {
+          const k = tf.scalar(i);
+          return p.step(5, (h) => h.mul(k).add(k));
+        },
+      ],
+    ])('%s', (_, stepOf) => {
+      expectSameCompiled(training(stepOf));
+    });
+
+    test('accumulation', () => {
+      expectSameCompiled((run) => {
+        const { w, loss, optimizer } = problem();
+        const sum = tf.variable(tf.zerosLike(w), false);
+        times(15, (i) =>
+          run(() => {
+            sum.assign(sum.add(tf.variableGrads(loss, [w]).grads[w.name]));
+            if (i % 3 < 2) return;
+            optimizer.applyGradients({ [w.name]: sum });
+            sum.assign(tf.zerosLike(sum));
+          }),
+        );
+        return [w, sum];
+      });
+    });
+
+    test('an array that is refilled in mid-step', () => {
+      // The binding shares only an aligned array, and one of these sixteen views is.
+      const memory = new Float32Array(32);
+      const refill = (h, offset) => {
+        const view = memory.subarray(offset, offset + 4);
+        const first = h.mul(tf.tensor(view.fill(2)));
+        return first.add(tf.tensor(view.fill(3)));
+      };
+      expectSameCompiled(
+        training((p) => times(16, (offset) => refill(p.w, offset)).reduce((a, b) => tf.add(a, b))),
+      );
+    });
+
+    test('sums, quotients and denormals that an optimiser would rewrite', () => {
+      expectSameCompiled((run) =>
+        times(5, () =>
+          run(() => {
+            const [a, b, c, d] = times(4, () => tf.randomUniform([300], 0.1, 9));
+            const sums = [
+              a.add(b).add(c.add(d)),
+              tf.addN([a.exp(), b, c.sin(), d.cos()]),
+              a.mul(b).add(a.mul(c)),
+            ];
+            return tf.stack([
+              ...sums,
+              a.div(b.sqrt()),
+              a.mul(1e-30).mul(1e-10),
+              a.mul(1e-41).mul(1e30),
+            ]);
+          }),
+        ),
+      );
+    });
+
+    test('any sequence of programs', () => {
+      const ops = [
+        (a, b) => a.add(b),
+        (a, b) => a.sub(b),
+        (a, b) => a.matMul(b).tanh(),
+        (a, _, i) => a.mul(i),
+        (a) => a.transpose(),
+        (a) => a.add(a.max().arraySync()),
+        (a) => a.add(tf.randomNormal([3, 3])),
+        (a, b) => tf.where(a.greater(b), a, b),
+      ];
+      const instruction = fc.tuple(fc.nat(ops.length - 1), fc.nat(99), fc.nat(99));
+      const program = fc.array(instruction, { minLength: 8, maxLength: 14 });
+      const choices = fc.array(fc.nat(1), { minLength: 8, maxLength: 12 });
+      fc.assert(
+        fc.property(program, fc.tuple(program, program), choices, (start, endings, picks) => {
+          const scenario = (run) => {
+            const state = tf.variable(tf.randomNormal([3, 3]));
+            return picks.map((pick, i) =>
+              run(() => {
+                const values = [state.clone()];
+                for (const [op, a, b] of [...start, ...endings[pick]]) {
+                  values.push(ops[op](values[a % values.length], values[b % values.length], i));
+                }
+                state.assign(values.at(-1).sin());
+                return tf.stack(values);
+              }),
+            );
+          };
+          const { results, lines } = play(scenario, true);
+          expect({ results, lines }).toEqual({ results: play(scenario, false).results, lines: [] });
+        }),
+        { numRuns: 25 },
+      );
+    });
+  });
+
+  test.each([
+    [
+      'JavaScript',
+      (_, bad) => {
+        if (bad) throw new Error('no');
+      },
+    ],
+    ['a shape', (w, bad) => tf.where(w.greater(0), w, w).matMul(tf.ones([bad ? 3 : 4, 2]))],
+    ['TensorFlow', (w, bad) => tf.slice(w, 0, [bad ? 9 : 2, 2])],
+    [
+      'an index',
+      (w, bad) =>
+        tf.gather(
+          w,
+          w
+            .mul(0)
+            .add(bad ? 99 : 1)
+            .toInt(),
+        ),
+    ],
+    ['a segment', (w, bad) => tf.unsortedSegmentSum(w, [0, 0, 1, 1, 1, bad ? 9 : 1], 2)],
+    [
+      'a division of integers',
+      (w, bad) =>
+        tf.floorDiv(
+          w.toInt(),
+          w
+            .mul(0)
+            .add(bad ? 0 : 1)
+            .toInt(),
+        ),
+    ],
+  ])('an error from %s comes at its place, and leaves what came before it', (_, risky) => {
+    const { results } = expectSameCompiled((run) => {
+      const p = problem();
+      const outcomes = times(12, (i) => {
+        try {
+          return run(() => {
+            p.step();
+            risky(p.w, i === 8);
+            return p.step();
+          });
+        } catch (error) {
+          return `threw ${error.message}`;
+        }
+      });
+      return [...outcomes, p.w];
+    });
+    expect(results.map((result) => result.startsWith('threw'))).toEqual(times(13, (i) => i === 8));
+  });
+
+  test('a step goes on after it has caught an error of an op', () => {
+    expectSameCompiled(
+      training((p) => {
+        expect(() => tf.slice(tf.ones([2]), 0, 9)).toThrow();
+        return p.step();
+      }),
+    );
+  });
+
+  test('a step that has settled is one run of a graph and no op', () => {
+    play((run, calls) => {
+      const p = problem();
+      times(4, () => run(() => p.step()));
+      Object.assign(calls, { ops: [], graphsLoaded: 0, graphRuns: 0 });
+      run(() => p.step());
+      expect(calls).toEqual({ ops: [], graphsLoaded: 0, graphRuns: 1 });
+      return [];
+    }, true);
+  });
+
+  test('a graph that disagrees is dropped, and said so once', () => {
+    const { results, lines, graphRuns } = play(plain, true, (fetched) => fetched.reverse());
+    expect(results).toEqual(play(plain, false).results);
+    expect(lines).toEqual([expect.stringMatching(/not the eager one.*goes on eagerly/)]);
+    expect(graphRuns).toBe(1);
+  });
+
+  test('with nowhere to write a graph, training goes on', () => {
+    vi.stubEnv('TMPDIR', join(scratchDir(), 'missing'));
+    const { results, lines } = play(plain, true);
+    expect(results).toEqual(play(plain, false).results);
+    expect(lines).toEqual([expect.stringContaining('ENOENT')]);
+  });
+
+  test('tensors stay flat, graphs are bounded and freed, and no file is left', () => {
+    const directory = scratchDir();
+    vi.stubEnv('TMPDIR', directory);
+    const { binding } = tf.backend();
+    const census = () => [
+      binding.getNumOfTensors(),
+      tf.memory().numTensors,
+      tf.memory().numDataBuffers,
+    ];
+    play((run) => {
+      const p = problem();
+      const step = (rows) => run(() => void p.step(rows));
+      times(2, () => step(1));
+      const before = census();
+      times(120, (i) => step(1 + (i % 40)));
+      expect(census()).toEqual(before);
+      expect(binding.getNumOfSavedModels()).toBe(32);
+      return [];
+    }, true);
+    expect(binding.getNumOfSavedModels()).toBe(0);
+    expect(readdirSync(directory)).toEqual([]);
+  });
+});
