@@ -1,0 +1,105 @@
+import { checkLimit } from '../input/checks.js';
+import type { Job } from '../protocol/jobs.js';
+import { LIMITS } from '../protocol/limits.js';
+import { Column, PAGE_ROWS, RING_ROWS, rowOf } from '../protocol/scalar-ring.js';
+import { Signal } from '../protocol/signals.js';
+import { Arena, type Block } from './arena.js';
+import { SidecarLink } from './sidecar-link.js';
+import { Snapshot } from './snapshot.js';
+
+/** Up to here, copying arrays into the message is as quick as using the arena. */
+const SMALL_JOB_BYTES = 32 * 1024;
+/** What even a tiny job counts as, so that the cap also bounds how long the queue takes. */
+const MIN_LEASE_KIB = 32;
+/** A sidecar that has died this often is not started again. */
+const MAX_STARTS = 5;
+
+/** Hands this thread's scalars and jobs to its sidecar, and blocks while there is no room. */
+export class Outbox {
+  static #current: Outbox | undefined;
+  static #starts = 0;
+  static #isExiting = false;
+
+  static {
+    process.on('exit', () => {
+      Outbox.#isExiting = true;
+      Outbox.#current?.link.finish();
+    });
+  }
+
+  /** The outbox that all writers share. The first use starts the sidecar, as does one after a death. */
+  static shared(): Outbox {
+    if (!Outbox.#current || (Outbox.#current.link.death && Outbox.#starts < MAX_STARTS)) {
+      Outbox.#current = new Outbox();
+      Outbox.#starts++;
+    }
+    return Outbox.#current;
+  }
+
+  readonly link: SidecarLink = new SidecarLink();
+  readonly #arena = new Arena();
+  #scalarsLogged = 0;
+
+  /** Adds a scalar, which the sidecar sees after {@link commit}. */
+  addScalar(series: number, value: number, step: number, wallTime: number): void {
+    const count = this.#scalarsLogged;
+    if ((count & (PAGE_ROWS - 1)) === 0) this.#turnPage();
+    const { scalars } = this.link;
+    const row = rowOf(count);
+    scalars[row + Column.series] = series;
+    scalars[row + Column.value] = value;
+    scalars[row + Column.step] = step;
+    scalars[row + Column.wallTime] = wallTime;
+    this.#scalarsLogged = (count + 1) | 0;
+  }
+
+  /** Ends a call. */
+  commit(): void {
+    this.#publishScalars();
+    // Nothing runs after an exit listener, so what one logs is written before the call returns.
+    if (Outbox.#isExiting) this.link.finish();
+  }
+
+  /** Copies a job's data and posts it. At the cap it waits, but one job is let through at any size. */
+  addJob(writer: number, job: Job, maxPendingBytes: number): void {
+    const snapshot = new Snapshot(job.content);
+    const bytes = snapshot.arrayBytes + snapshot.otherBytes;
+    checkLimit('bytes', bytes, LIMITS.bytes);
+    const kibibytes = Math.max(MIN_LEASE_KIB, Math.ceil(bytes / 1024));
+    const { signals } = this.link;
+
+    let block: Block | undefined;
+    const hasRoom = this.link.waitUntil(() => {
+      const pending = Atomics.load(signals, Signal.pendingKiB);
+      if (pending > 0 && (pending + kibibytes) * 1024 > maxPendingBytes) return false;
+      if (snapshot.arrayBytes <= SMALL_JOB_BYTES) return true;
+      block = this.#arena.allocate(snapshot.arrayBytes, maxPendingBytes);
+      return block !== undefined;
+    });
+    if (!hasRoom) return;
+
+    try {
+      const copy = { ...job, content: snapshot.fill(block) } as Job;
+      this.link.post({ type: 'job', writer, job: copy, lease: { kibibytes, busy: block?.busy } });
+    } catch (error) {
+      // A renderer's data may hold something that cannot be cloned.
+      block?.busy.fill(0);
+      throw error;
+    }
+    Atomics.add(signals, Signal.pendingKiB, kibibytes);
+  }
+
+  #publishScalars(): void {
+    Atomics.store(this.link.signals, Signal.scalarsLogged, this.#scalarsLogged);
+  }
+
+  #turnPage(): void {
+    const { signals } = this.link;
+    this.#publishScalars();
+    this.link.post({ type: 'page' });
+    this.link.waitUntil(() => {
+      const waiting = (this.#scalarsLogged - Atomics.load(signals, Signal.scalarsTaken)) | 0;
+      return waiting <= RING_ROWS - PAGE_ROWS;
+    });
+  }
+}

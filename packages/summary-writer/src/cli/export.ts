@@ -1,0 +1,66 @@
+import { stringify } from 'csv-stringify/sync';
+import { invalid } from '../input/checks.js';
+import { readEventBatches } from '../reader/event-batches.js';
+import type { LoggedEvent } from '../reader/event-types.js';
+import { tidy } from './numbers.js';
+
+export interface ExportOptions {
+  format: string;
+  tag?: string[];
+}
+
+const FORMATS: Record<string, { header: string; lines: (events: LoggedEvent[]) => string }> = {
+  csv: { header: 'run,tag,step,wall_time,kind,value\n', lines: csvLines },
+  jsonl: { header: '', lines: (events) => events.map(jsonLine).join('') },
+};
+
+/** The text of an export, piece by piece. */
+export async function* exportEvents(
+  path: string,
+  { format, tag }: ExportOptions,
+): AsyncGenerator<string> {
+  if (!Object.hasOwn(FORMATS, format)) throw invalid('the format', 'csv or jsonl', format);
+  let { header } = FORMATS[format];
+  for await (const events of readEventBatches(path)) {
+    yield header +
+      FORMATS[format].lines(tag ? events.filter((event) => tag.includes(event.tag)) : events);
+    header = '';
+  }
+  yield header;
+}
+
+function csvLines(events: LoggedEvent[]): string {
+  const rows = events.flatMap(({ run, tag, step, wallTime, kind, value }) => {
+    if (kind !== 'scalar' && kind !== 'text') return [];
+    return [
+      [
+        asText(run),
+        asText(tag),
+        step,
+        wallTime,
+        kind,
+        kind === 'scalar' ? tidy(value) : asText(value),
+      ],
+    ];
+  });
+  return stringify(rows);
+}
+
+/** A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first. */
+function asText(value: string | string[] | string[][]): string {
+  return typeof value === 'string' ? value.replace(/^[=+\-@\t\r]/, "'$&") : JSON.stringify(value);
+}
+
+function jsonLine(event: LoggedEvent): string {
+  const value = toJson(event.kind === 'scalar' ? tidy(event.value) : event.value);
+  return `${JSON.stringify({ ...event, value })}\n`;
+}
+
+/** JSON has no bytes, NaN or infinities, so they become strings: base64 and their names. */
+function toJson(value: unknown): unknown {
+  if (typeof value === 'number') return Number.isFinite(value) ? value : String(value);
+  if (value instanceof Uint8Array) return Buffer.from(value).toString('base64');
+  if (Array.isArray(value)) return value.map(toJson);
+  if (typeof value !== 'object' || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, toJson(part)]));
+}

@@ -1,0 +1,65 @@
+import { printable } from '@pkg/shared/text';
+import { readEventBatches } from '../reader/event-batches.js';
+import type { LoggedEvent } from '../reader/event-types.js';
+import { tidy } from './numbers.js';
+
+interface Tally {
+  kind: string;
+  count: number;
+  minStep: number;
+  maxStep: number;
+  lastScalar?: number;
+}
+
+/** A table of tags for each run. */
+export async function* inspect(path: string): AsyncGenerator<string> {
+  const runs = new Map<string, Map<string, Tally>>();
+  for await (const events of readEventBatches(path)) {
+    for (const event of events) {
+      if (!runs.has(event.run)) runs.set(event.run, new Map());
+      count(runs.get(event.run) as Map<string, Tally>, event);
+    }
+  }
+  if (runs.size === 0) yield `Nothing is logged in ${printable(path)}\n`;
+  for (const [run, tags] of runs) yield `run ${printable(run)}\n${table(tags)}\n`;
+}
+
+function count(tags: Map<string, Tally>, event: LoggedEvent): void {
+  const { tag, step } = event;
+  let tally = tags.get(tag);
+  if (!tally) {
+    const kind = event.kind === 'tensor' ? event.value.plugin || event.kind : event.kind;
+    tally = { kind, count: 0, minStep: step, maxStep: step };
+    tags.set(tag, tally);
+  }
+  tally.count++;
+  tally.minStep = Math.min(tally.minStep, step);
+  tally.maxStep = Math.max(tally.maxStep, step);
+  if (event.kind === 'scalar') tally.lastScalar = event.value;
+}
+
+// The tag comes last, since no padding lines up text in every script.
+function table(tags: Map<string, Tally>): string {
+  const rows = [
+    ['kind', 'points', 'steps', 'last', 'tag'],
+    ...[...tags].map(([tag, { kind, count, minStep, maxStep, lastScalar }]) => [
+      printable(kind),
+      `${count}`,
+      minStep === maxStep ? `${minStep}` : `${minStep}–${maxStep}`,
+      lastScalar === undefined ? '' : `${tidy(lastScalar)}`,
+      printable(tag),
+    ]),
+  ];
+  const widths = rows[0].map((_, i) =>
+    rows.reduce((most, row) => Math.max(most, row[i].length), 0),
+  );
+  return rows
+    .map(
+      (row) =>
+        `  ${row
+          .map((cell, i) => cell.padEnd(widths[i]))
+          .join('  ')
+          .trimEnd()}\n`,
+    )
+    .join('');
+}

@@ -1,0 +1,7 @@
+/** The tags of what a run has only one of. TensorBoard fixes all but the graph's, which is never written. */
+export const FIXED_TAGS = {
+  hparams: '_hparams_/session_start_info',
+  outcome: '_hparams_/session_end_info',
+  layout: 'custom_scalars__config__',
+  graph: '__run_graph__',
+} as const;

@@ -1,0 +1,147 @@
+import { closeSync, mkdirSync, openSync, readdirSync, writevSync } from 'node:fs';
+import { join } from 'node:path';
+import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
+import { isEventFileName } from '@pkg/shared/event-files';
+import { printable } from '@pkg/shared/text';
+import { eventRecord } from '../encoders/wire.js';
+import { fileNameAfter, isOwnFileName } from './file-name.js';
+
+/** Tells a writer of trouble, and whether data was lost in it. */
+export type Report = (error: unknown, lost: boolean) => void;
+
+/** Records are gathered up to this size, or to the end of the event loop's turn, for one write. */
+const BATCH_BYTES = 1024 * 1024;
+/** What all files together may hold back while they cannot be written. */
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+/** Two live processes in one directory would outdo each other's names for ever. */
+const MAX_NEW_FILES = 32;
+/** How long a look at the directory is trusted. */
+const LOOK_INTERVAL_MS = 20;
+
+let totalBacklogBytes = 0;
+/** Files that end in part of a record. Anything appended to them would be unreadable. */
+const tornFiles = new Set<string>();
+
+/** Appends to a run directory's event file, and rides out a disk that fails for a while. */
+export class EventFile {
+  readonly #directory: string;
+  readonly #report: Report;
+  #open: { fd: number; name: string } | undefined;
+  #filesOpened = 0;
+  #lookedAt = 0;
+  #backlog: Uint8Array[] = [];
+  #backlogBytes = 0;
+  #isTorn = false;
+  #isScheduled = false;
+  #failure: SidelogError | undefined;
+  #isDropping = false;
+
+  constructor(directory: string, report: Report) {
+    this.#directory = directory;
+    this.#report = report;
+  }
+
+  /** Queues whole records, which are written soon. */
+  append(records: Uint8Array): void {
+    if (this.#failure && totalBacklogBytes + records.length > MAX_BACKLOG_BYTES) {
+      if (!this.#isDropping) this.#reportLoss('new records are being dropped');
+      this.#isDropping = true;
+      return;
+    }
+    this.#backlog.push(records);
+    this.#count(records.length);
+    // After a failure, only ticks and flushes try again.
+    if (this.#failure) return;
+    if (this.#backlogBytes >= BATCH_BYTES) this.write();
+    else if (!this.#isScheduled) {
+      this.#isScheduled = true;
+      setImmediate(() => {
+        this.#isScheduled = false;
+        if (this.#backlogBytes > 0) this.write();
+      });
+    }
+  }
+
+  /** Writes what is queued. If that fails it is kept for another try, and the error is returned. */
+  write(): Error | undefined {
+    if (this.#open && this.#backlogBytes === 0) return undefined;
+    try {
+      const fd = this.#currentFile();
+      while (this.#backlog.length > 0) this.#advance(writevSync(fd, this.#backlog));
+      this.#failure = undefined;
+      this.#isDropping = false;
+    } catch (cause) {
+      if (!this.#failure || codeOf(cause) !== codeOf(this.#failure.cause)) {
+        const message = printable(`Cannot write events to ${this.#directory}: ${messageOf(cause)}`);
+        this.#failure = new SidelogError('ERR_WRITE_FAILED', message, { cause });
+        this.#report(this.#failure, false);
+      }
+    }
+    return this.#failure;
+  }
+
+  /** Reports what is queued as lost. */
+  reportUnwritten(): void {
+    if (this.#backlogBytes > 0) this.#reportLoss(`${this.#backlogBytes} bytes of records are lost`);
+  }
+
+  /** Gives up what is queued and closes the file. */
+  close(): void {
+    this.#backlog = [];
+    this.#count(-this.#backlogBytes);
+    if (!this.#open) return;
+    if (this.#isTorn) tornFiles.add(join(this.#directory, this.#open.name));
+    closeSync(this.#open.fd);
+  }
+
+  /**
+   * The file to write to: the directory's last one if this process made it, on whichever thread,
+   * and else a new last one. That also mends a directory that was deleted or written to by others.
+   */
+  #currentFile(): number {
+    const now = performance.now();
+    const mustStay = this.#isTorn || this.#filesOpened >= MAX_NEW_FILES;
+    if (this.#open && (mustStay || now - this.#lookedAt < LOOK_INTERVAL_MS)) return this.#open.fd;
+    this.#lookedAt = now;
+
+    mkdirSync(this.#directory, { recursive: true });
+    const last = readdirSync(this.#directory).filter(isEventFileName).sort().at(-1);
+    if (this.#open && this.#open.name === last) return this.#open.fd;
+
+    const mayShare =
+      last !== undefined && isOwnFileName(last) && !tornFiles.has(join(this.#directory, last));
+    const name = mayShare ? last : fileNameAfter(last);
+    const fd = openSync(join(this.#directory, name), 'a');
+    if (this.#open) closeSync(this.#open.fd);
+    this.#open = { fd, name };
+    this.#filesOpened++;
+    if (!mayShare) {
+      const header = eventRecord({ wallTime: Date.now() / 1000, fileVersion: 'brain.Event:2' });
+      this.#backlog.unshift(header);
+      this.#count(header.length);
+    }
+    return fd;
+  }
+
+  /** Drops the bytes that a write took, which may end inside a record. */
+  #advance(written: number): void {
+    this.#count(-written);
+    let rest = written;
+    let whole = 0;
+    while (whole < this.#backlog.length && this.#backlog[whole].length <= rest) {
+      rest -= this.#backlog[whole++].length;
+    }
+    this.#backlog.splice(0, whole);
+    this.#isTorn = rest > 0;
+    if (this.#isTorn) this.#backlog[0] = this.#backlog[0].subarray(rest);
+  }
+
+  #count(bytes: number): void {
+    this.#backlogBytes += bytes;
+    totalBacklogBytes += bytes;
+  }
+
+  #reportLoss(what: string): void {
+    this.#report(new SidelogError('ERR_DATA_LOST', `${this.#failure?.message}; ${what}`), true);
+  }
+}

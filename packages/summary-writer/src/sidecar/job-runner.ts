@@ -1,0 +1,104 @@
+import { availableParallelism } from 'node:os';
+import { messageOf, SidelogError } from '@pkg/shared/errors';
+import { describe, printable } from '@pkg/shared/text';
+import pLimit from 'p-limit';
+import type { Piscina } from 'piscina';
+import type { EncodeResult, EncodeTask } from '../pool/encode-worker.js';
+import type { Encoded, Job } from '../protocol/jobs.js';
+import type { WriterSettings } from '../protocol/messages.js';
+import { startPool } from './start-pool.js';
+
+const THREADS = Math.min(Math.max(availableParallelism(), 2), 4);
+const IDLE_TIMEOUT_MS = 60_000;
+/** A job of at most this many values is encoded sooner than it could be sent to the pool. */
+const TINY_JOB_VALUES = 4096;
+/** After this many timeouts in a row, a renderer's waiting calls are given up too. */
+const MAX_TIMEOUTS = 3;
+
+/** Gets jobs encoded: in the pool, or on the spot if they are tiny. */
+export class JobRunner {
+  #pool: Promise<Piscina> | undefined;
+  #encoder: Promise<typeof import('../encoders/encode-job.js')> | undefined;
+  // Jobs queue here rather than in the pool, so that a renderer's clock starts with its work.
+  readonly #limit = pLimit(THREADS);
+  /** When each renderer's latest calls timed out, back to its last success. */
+  readonly #timeouts = new Map<string, number[]>();
+
+  /** @throws An error that names the job, if it could not be encoded. */
+  async run(job: Job, { directory, renderTimeoutMs }: WriterSettings): Promise<Encoded> {
+    try {
+      if (job.kind !== 'render' && isTiny(job)) {
+        this.#encoder ??= import('../encoders/encode-job.js');
+        return (await this.#encoder).encodeJob(job, directory);
+      }
+      const queuedAt = performance.now();
+      const result = await this.#limit(() =>
+        job.kind === 'render'
+          ? this.#render(job, directory, renderTimeoutMs, queuedAt)
+          : this.#inPool({ job, directory }),
+      );
+      if ('failure' in result) throw new Error(result.failure);
+      return result;
+    } catch (error) {
+      const message = `${job.kind} ${describe(job.tag)} at step ${job.step} is lost: ${printable(messageOf(error))}`;
+      throw new SidelogError(
+        job.kind === 'render' ? 'ERR_RENDER_FAILED' : 'ERR_ENCODE_FAILED',
+        message,
+      );
+    }
+  }
+
+  async #render(
+    job: Job<'render'>,
+    directory: string,
+    timeoutMs: number,
+    queuedAt: number,
+  ): Promise<EncodeResult> {
+    const renderer = `${job.content.module}#${job.content.export}`;
+    const timeouts = (): number[] => this.#timeouts.get(renderer) ?? [];
+    if (timeouts().length === MAX_TIMEOUTS && queuedAt < timeouts()[MAX_TIMEOUTS - 1]) {
+      return { failure: `the renderer's last ${MAX_TIMEOUTS} calls did not return` };
+    }
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), timeoutMs);
+    try {
+      const result = await this.#inPool({ job, directory }, deadline.signal);
+      this.#timeouts.delete(renderer);
+      return result;
+    } catch (error) {
+      if (!deadline.signal.aborted) throw error;
+      this.#timeouts.set(renderer, [...timeouts(), performance.now()].slice(-MAX_TIMEOUTS));
+      return { failure: `the renderer did not return within ${timeoutMs} ms` };
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #inPool(task: EncodeTask, signal?: AbortSignal): Promise<EncodeResult> {
+    this.#pool ??= startPool('encode-worker.js', {
+      minThreads: 0,
+      maxThreads: THREADS,
+      idleTimeout: IDLE_TIMEOUT_MS,
+      // A worker that dies between jobs has lost nothing, and the next job starts another.
+    }).then((pool) => pool.on('error', () => {}));
+    const pool = await this.#pool;
+    // Failures come back as results, so a rejection is a dead worker. Its job may be innocent.
+    return pool.run(task, { signal }).catch(() => pool.run(task, { signal }));
+  }
+}
+
+function isTiny({ kind, content }: Job): boolean {
+  switch (kind) {
+    case 'histogram':
+      return content.values.length <= TINY_JOB_VALUES;
+    case 'text':
+      return content.cells.length <= TINY_JOB_VALUES;
+    case 'image': {
+      const [first] = content.drawings;
+      if (content.drawings.length !== 1 || first.boxes.length > 0) return false;
+      return 'pixels' in first.source && first.source.pixels.data.length <= TINY_JOB_VALUES;
+    }
+    default:
+      return kind === 'hparams' || kind === 'outcome' || kind === 'layout' || kind === 'graph';
+  }
+}

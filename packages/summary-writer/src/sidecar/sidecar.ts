@@ -1,0 +1,157 @@
+import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import { toPlainError } from '@pkg/shared/errors';
+import type { Job } from '../protocol/jobs.js';
+import type { Envelope, Lease, Notice, Request, WriterSettings } from '../protocol/messages.js';
+import { pulse, Signal } from '../protocol/signals.js';
+import { JobRunner } from './job-runner.js';
+import { Mirrors } from './mirrors.js';
+import { RunLog } from './run-log.js';
+import { ScalarReader } from './scalar-reader.js';
+import type { Writer } from './writer.js';
+
+/** The caller takes a long silence for death, so ticks are never further apart than this. */
+const MAX_TICK_MS = 300;
+
+/** Serves all the writers of one thread: takes their commands in call order and routes them. */
+export class Sidecar {
+  readonly #port: MessagePort;
+  readonly #signals: Int32Array;
+  readonly #scalars: ScalarReader;
+  readonly #jobs = new JobRunner();
+  readonly #mirrors = new Mirrors();
+  readonly #writers = new Map<number, Writer>();
+  readonly #runs = new Map<string, RunLog>();
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(port: MessagePort, signals: Int32Array, scalars: Float64Array) {
+    this.#port = port;
+    this.#signals = signals;
+    this.#scalars = new ScalarReader(scalars, signals);
+  }
+
+  listen(): void {
+    this.#port.on('message', (envelope: Envelope) => this.#receive(envelope));
+  }
+
+  #receive({ command, scalarsBefore }: Envelope): void {
+    this.#scalars.readUpTo(scalarsBefore);
+    switch (command.type) {
+      case 'open':
+        this.#open(command.writer, command.settings);
+        break;
+      case 'series':
+        this.#scalars.addSeries(
+          command.series,
+          this.#writer(command.writer),
+          command.tag,
+          command.description,
+        );
+        break;
+      case 'job':
+        void this.#run(this.#writer(command.writer), command.job, command.lease);
+        break;
+      case 'request':
+        void this.#answer(command.id, command.writers, command.request);
+        break;
+      case 'exit':
+        void this.#exit();
+        break;
+    }
+  }
+
+  #writer(id: number): Writer {
+    return this.#writers.get(id) as Writer;
+  }
+
+  #notify(notice: Notice): void {
+    this.#port.postMessage(notice);
+    Atomics.store(this.#signals, Signal.hasNotices, 1);
+  }
+
+  #open(id: number, settings: WriterSettings): void {
+    const report: Writer['report'] = (error, lost) =>
+      this.#notify({
+        type: 'trouble',
+        writer: id,
+        error: toPlainError(error, 'ERR_LOGGING'),
+        lost,
+      });
+    const run = this.#runs.get(settings.directory) ?? new RunLog(settings.directory);
+    const writer = { settings, run, report };
+    this.#runs.set(settings.directory, run);
+    this.#writers.set(id, writer);
+    run.join(report, settings.purgeStep);
+    this.#mirrors.join(writer);
+    this.#schedule();
+  }
+
+  async #run(writer: Writer, job: Job, { kibibytes, busy }: Lease): Promise<void> {
+    const encoded = this.#jobs.run(job, writer.settings).catch((error) => {
+      writer.report(error, true);
+      return {};
+    });
+    await writer.run.addWhenReady(job.tag, encoded);
+    if (busy) Atomics.store(busy, 0, 0);
+    Atomics.sub(this.#signals, Signal.pendingKiB, kibibytes);
+    pulse(this.#signals);
+  }
+
+  async #answer(id: number, ids: number[], request: Request): Promise<void> {
+    const writers = ids.map((writer) => this.#writer(writer));
+    const errors = await Promise.all(writers.map(({ run }) => run.flush()));
+    if (request.action === 'sync')
+      errors.push(await this.#mirrors.sync(writers[0], request.remove));
+    if (request.action === 'close') {
+      errors.push(await this.#mirrors.leave(writers));
+      for (const writer of ids) this.#close(writer);
+      this.#schedule();
+    }
+    const error = errors.find(Boolean);
+    this.#notify({ type: 'reply', id, error: error && toPlainError(error, 'ERR_LOGGING') });
+  }
+
+  #close(id: number): void {
+    const writer = this.#writer(id);
+    this.#writers.delete(id);
+    this.#scalars.removeSeries(writer);
+    if (writer.run.leave(writer.report)) this.#runs.delete(writer.settings.directory);
+  }
+
+  async #exit(): Promise<void> {
+    await Promise.all([...this.#runs.values()].map((run) => run.flushForExit()));
+    await this.#mirrors.stopForExit();
+    Atomics.add(this.#signals, Signal.exitsDone, 1);
+    pulse(this.#signals);
+  }
+
+  /**
+   * Three ticks fit in the shortest flush interval: one finds a scalar in the ring, the next lets it
+   * past a slow job, and the third is slack.
+   */
+  #schedule(): void {
+    clearInterval(this.#timer);
+    if (this.#writers.size === 0) return;
+    let tickMs = MAX_TICK_MS;
+    for (const { settings } of this.#writers.values()) {
+      tickMs = Math.min(tickMs, settings.flushIntervalMs / 3);
+    }
+    this.#timer = setInterval(() => this.#tick(), tickMs);
+  }
+
+  #tick(): void {
+    // The count is read first: the commands that its scalars depend on are then on the port already.
+    const logged = Atomics.load(this.#signals, Signal.scalarsLogged);
+    for (
+      let next = receiveMessageOnPort(this.#port);
+      next;
+      next = receiveMessageOnPort(this.#port)
+    ) {
+      const envelope: Envelope = next.message;
+      this.#receive(envelope);
+      if (((envelope.scalarsBefore - logged) | 0) > 0) break;
+    }
+    this.#scalars.readUpTo(logged);
+    for (const run of this.#runs.values()) run.tick();
+    pulse(this.#signals);
+  }
+}
