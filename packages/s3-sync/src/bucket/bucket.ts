@@ -1,0 +1,155 @@
+import type { Readable } from 'node:stream';
+import type { S3 } from '@aws-sdk/client-s3';
+import { SidelogError } from '@pkg/shared/errors';
+import { printable } from '@pkg/shared/text';
+import type { ConnectionSettings } from '../caller/options.js';
+import type { StoredObject } from '../layout/inventory.js';
+import { type Location, urlOf } from '../layout/location.js';
+import type { Range } from '../layout/parts.js';
+import { Connection } from './connection.js';
+import type { Purpose } from './failures.js';
+import { type Limits, Retries } from './retries.js';
+
+const CLEAN_UP_MS = 2000;
+
+/** One SDK call. `target` names the bucket and the full key. */
+export type Request<T> = (
+  client: S3,
+  target: { Bucket: string; Key: string },
+  options: { abortSignal: AbortSignal },
+) => Promise<T>;
+
+/** Bytes to upload, and their MD5 digest. */
+export interface Body {
+  bytes: Buffer;
+  md5: Buffer;
+}
+
+/** The objects under one prefix. Keys are relative to it, and requests outlast outages. */
+export class S3Bucket {
+  readonly location: Location;
+  readonly #connection: Connection;
+  readonly #retries: Retries;
+
+  constructor(
+    location: Location,
+    settings: ConnectionSettings,
+    onTrouble: (error: Error) => void = () => {},
+  ) {
+    this.location = location;
+    this.#connection = new Connection(location, settings);
+    this.#retries = new Retries(onTrouble);
+  }
+
+  /** The URL of a key, for a message. */
+  url(key?: string): string {
+    return printable(urlOf(this.location, key));
+  }
+
+  async list(): Promise<StoredObject[]> {
+    const objects: StoredObject[] = [];
+    let ContinuationToken: string | undefined;
+    do {
+      const page = await this.send(
+        { permission: 's3:ListBucket', key: '' },
+        (s3, { Bucket, Key }, options) =>
+          // XML cannot carry every character that a key can.
+          s3.listObjectsV2(
+            { Bucket, Prefix: Key, ContinuationToken, EncodingType: 'url' },
+            options,
+          ),
+      );
+      if (page.Name === undefined && page.IsTruncated === undefined) {
+        throw new SidelogError(
+          'ERR_S3_ENDPOINT',
+          `The endpoint for ${this.url()} does not answer as S3 does`,
+        );
+      }
+      for (const { Key = '', Size = 0, ETag, LastModified } of page.Contents ?? []) {
+        const key = page.EncodingType ? decodeURIComponent(Key.replaceAll('+', ' ')) : Key;
+        objects.push({
+          key: key.slice(this.location.prefix.length),
+          size: Size,
+          etag: ETag,
+          modifiedMs: Number(LastModified) + this.#connection.clockLeadMs,
+        });
+      }
+      ContinuationToken = page.NextContinuationToken;
+    } while (ContinuationToken);
+    return objects;
+  }
+
+  /** Writes an object. `onRetry` hears that an attempt was given up, which may yet land. */
+  async put(key: string, { bytes, md5 }: Body, onRetry?: () => void): Promise<StoredObject> {
+    let attempts = 0;
+    const { ETag } = await this.send({ permission: 's3:PutObject', key }, (s3, target, options) => {
+      if (attempts++ > 0) onRetry?.();
+      return s3.putObject({ ...target, Body: bytes, ContentMD5: md5.toString('base64') }, options);
+    });
+    return { key, size: bytes.length, etag: ETag, modifiedMs: Date.now() };
+  }
+
+  /** Fills `into` from byte `start` of an object, provided that it has `etag`, if one is given. */
+  async read(key: string, start: number, into: Buffer, etag?: string): Promise<void> {
+    const Range = httpRange({ start, end: start + into.length });
+    const length = await this.send(
+      { permission: 's3:GetObject', key },
+      async (s3, target, options) => {
+        const { Body } = await s3.getObject({ ...target, Range, IfMatch: etag }, options);
+        let filled = 0;
+        for await (const chunk of Body as Readable) {
+          chunk.copy(into, Math.min(filled, into.length));
+          filled += chunk.length;
+        }
+        return filled;
+      },
+    );
+    if (length !== into.length) {
+      throw new SidelogError('ERR_S3_CHANGED', `${this.url(key)} changed during the transfer`);
+    }
+  }
+
+  async delete(key: string): Promise<void> {
+    await this.send({ permission: 's3:DeleteObject', key }, (s3, target, options) =>
+      s3.deleteObject(target, options),
+    );
+  }
+
+  /** Makes a request, again and again through an outage. */
+  send<T>(purpose: Purpose, request: Request<T>): Promise<T> {
+    return this.#retries.run((signal) => this.#attempt(purpose, request, signal));
+  }
+
+  /** Makes one short try at a request that nothing depends on. It works after a stop. */
+  tidy<T>(key: string, request: Request<T>): Promise<T | undefined> {
+    const signal = AbortSignal.timeout(CLEAN_UP_MS);
+    return this.#attempt({ permission: '', key }, request, signal).catch(() => undefined);
+  }
+
+  /** Waits for work that makes requests, within limits. The work itself goes on. */
+  wait<T>(work: Promise<T>, limits: Limits): Promise<T> {
+    return this.#retries.wait(work, limits);
+  }
+
+  /** Waits for the last work within limits, then stops what is left of it and disconnects. */
+  async finish<T>(work: Promise<T>, limits: Limits): Promise<T> {
+    try {
+      return await this.wait(work, limits);
+    } finally {
+      this.#retries.stop();
+      // Stopped work still aborts its uploads and removes its temporary files.
+      await this.wait(work, { timeoutMs: CLEAN_UP_MS, deadlineMs: CLEAN_UP_MS }).catch(() => {});
+      this.#connection.close();
+    }
+  }
+
+  #attempt<T>(purpose: Purpose, request: Request<T>, abortSignal: AbortSignal): Promise<T> {
+    const target = { Bucket: this.location.bucket, Key: this.location.prefix + purpose.key };
+    return this.#connection.attempt(purpose, (s3) => request(s3, target, { abortSignal }));
+  }
+}
+
+/** A range as HTTP spells it. */
+export function httpRange({ start, end }: Range): string {
+  return `bytes=${start}-${end - 1}`;
+}

@@ -1,0 +1,121 @@
+import http from 'node:http';
+import https from 'node:https';
+import { S3, type S3ClientConfig } from '@aws-sdk/client-s3';
+import { codeOf } from '@pkg/shared/errors';
+import { NodeHttpHandler } from '@smithy/node-http-handler';
+import type { ConnectionSettings } from '../caller/options.js';
+import type { Location } from '../layout/location.js';
+import { MIB } from '../layout/parts.js';
+import { explain, type Purpose, regionNamedBy } from './failures.js';
+
+const CONNECT_MS = 4000;
+const MAX_SILENCE_MS = 10_000;
+/** The kernel takes this much of a body at once, and a slow link drains it with no sign of life. */
+const SEND_BUFFER_BYTES = 4 * MIB;
+const SLOWEST_BYTES_PER_MS = 64;
+const NODE_WARNING_SWITCH = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
+
+type Handle = NodeHttpHandler['handle'];
+
+/** An SDK client set up to suit any S3 store, whose failures come in plain words. */
+export class Connection {
+  /** How far this machine's clock is ahead of the server's, to within a second or two. */
+  clockLeadMs = 0;
+  readonly #location: Location;
+  readonly #settings: ConnectionSettings;
+  readonly #agents = {
+    httpAgent: new http.Agent({ keepAlive: true }),
+    httpsAgent: new https.Agent({ keepAlive: true }),
+  };
+  #client: Promise<S3> | undefined;
+  /** Stands in while no region is set anywhere. */
+  #guessedRegion: string | undefined;
+  #server = 'S3';
+
+  constructor(location: Location, settings: ConnectionSettings) {
+    this.#location = location;
+    this.#settings = settings;
+  }
+
+  /** Makes one attempt at a request. */
+  async attempt<T>(purpose: Purpose, request: (client: S3) => Promise<T>): Promise<T> {
+    try {
+      this.#client ??= this.#connect();
+      return await request(await this.#client);
+    } catch (error) {
+      const region = regionNamedBy(error);
+      if (region && this.#guessedRegion === 'us-east-1' && region !== 'us-east-1') {
+        this.#guessedRegion = region;
+        this.#client = undefined;
+        return this.attempt(purpose, request);
+      }
+      const failure = explain(error, purpose, { location: this.#location, server: this.#server });
+      // A new client reads the credentials afresh, so renewing them mends a running mirror.
+      if (codeOf(failure) === 'ERR_S3_CREDENTIALS') this.#client = undefined;
+      throw failure;
+    }
+  }
+
+  close(): void {
+    for (const agent of Object.values(this.#agents)) agent.destroy();
+  }
+
+  async #connect(): Promise<S3> {
+    const { endpoint, region, profile, credentials } = this.#settings;
+    const defaults = createClient({ region, profile }).config;
+    return createClient({
+      endpoint,
+      profile,
+      // The SDK writes notes on the object that it is given.
+      credentials: credentials && { ...credentials },
+      region: await defaults.region().catch(() => (this.#guessedRegion ??= 'us-east-1')),
+      // Only here is it known whether any variable or file has set an endpoint. Other stores
+      // seldom have a host name for each bucket.
+      endpointProvider: (params, context) =>
+        defaults.endpointProvider({ ...params, ForcePathStyle: Boolean(params.Endpoint) }, context),
+      // Content-MD5 guards the bodies instead: some stores refuse the SDK's own checksums.
+      requestChecksumCalculation: 'WHEN_REQUIRED',
+      responseChecksumValidation: 'WHEN_REQUIRED',
+      expectContinueHeader: false,
+      maxAttempts: 1,
+      ignoreCache: true,
+      requestHandler: { handle: (...args: Parameters<Handle>) => this.#handle(...args) },
+    } as S3ClientConfig);
+  }
+
+  async #handle(...[request, options]: Parameters<Handle>): ReturnType<Handle> {
+    const { protocol, hostname, port, headers } = request;
+    this.#server = `${protocol}//${hostname}${port ? `:${port}` : ''}`;
+    const buffered = Math.min(Number(headers['content-length'] ?? 0), SEND_BUFFER_BYTES);
+    const silenceMs = Math.min(this.#settings.timeoutMs / 3, MAX_SILENCE_MS);
+    // The server says nothing while it copies or joins parts.
+    const isSlowOnServer = 'x-amz-copy-source' in headers || request.method === 'POST';
+    const result = await new NodeHttpHandler({
+      ...this.#agents,
+      connectionTimeout: CONNECT_MS,
+      socketTimeout: Math.ceil(
+        silenceMs * (isSlowOnServer ? 6 : 1) + buffered / SLOWEST_BYTES_PER_MS,
+      ),
+    }).handle(request, options);
+    this.clockLeadMs = Date.now() - Date.parse(result.response.headers.date) || 0;
+    return result;
+  }
+}
+
+/** Makes a client without the SDK's warning about Node 20, which our users cannot act on. */
+function createClient(config: S3ClientConfig): S3 {
+  const wasSet = NODE_WARNING_SWITCH in process.env;
+  process.env[NODE_WARNING_SWITCH] ??= 'true';
+  const client = new S3(config);
+  if (!wasSet) delete process.env[NODE_WARNING_SWITCH];
+  // Content-MD5 is signed, so hashing the body again with SHA-256 would only cost time.
+  client.middlewareStack.add(
+    (next) => (args) => {
+      const { headers } = args.request as Parameters<Handle>[0];
+      if ('content-md5' in headers) headers['x-amz-content-sha256'] = 'UNSIGNED-PAYLOAD';
+      return next(args);
+    },
+    { step: 'build' },
+  );
+  return client;
+}

@@ -1,0 +1,120 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout } from 'node:timers/promises';
+import { codeOf, SidelogError } from '@pkg/shared/errors';
+import { isTransient } from './failures.js';
+
+const FIRST_BACKOFF_MS = 100;
+const MAX_BACKOFF_MS = 30_000;
+/** While a caller waits, a server that is back should be found soon. */
+const MAX_AWAITED_BACKOFF_MS = 1000;
+/** An endpoint that has never answered is more likely wrong than down. */
+const FIRST_CONTACT_MS = 3000;
+const POLL_MS = 100;
+
+/** When a caller stops waiting. */
+export interface Limits {
+  /** How long requests may fail with none succeeding. */
+  timeoutMs: number;
+  /** How long the whole wait may take. */
+  deadlineMs?: number;
+  signal?: AbortSignal;
+}
+
+/**
+ * Requests never give up on an outage; only those who wait for them do. So a mirror catches up by
+ * itself, and holds no more memory meanwhile than the requests that it had begun.
+ */
+export class Retries {
+  readonly #onTrouble: (error: Error) => void;
+  readonly #stop = new AbortController();
+  /** Cuts backoffs short. */
+  #wake = new AbortController();
+  #waiters = 0;
+  #failing = 0;
+  #trouble: { error: Error; sinceMs: number } | undefined;
+  #hasAnswered = false;
+
+  constructor(onTrouble: (error: Error) => void) {
+    this.#onTrouble = onTrouble;
+    setMaxListeners(0, this.#stop.signal, this.#wake.signal);
+  }
+
+  /** Repeats `attempt` until it succeeds, fails for a lasting reason or is stopped. */
+  async run<T>(attempt: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const { signal } = this.#stop;
+    let failures = 0;
+    try {
+      for (;;) {
+        try {
+          signal.throwIfAborted();
+          const result = await attempt(signal);
+          this.#hasAnswered = true;
+          if (this.#trouble) this.#trouble.sinceMs = performance.now();
+          return result;
+        } catch (error) {
+          signal.throwIfAborted();
+          if (!isTransient(error)) throw error;
+          if (failures++ === 0) this.#failing++;
+          await this.#backOff(error as Error, failures);
+        }
+      }
+    } finally {
+      if (failures > 0 && --this.#failing === 0) this.#trouble = undefined;
+    }
+  }
+
+  /** Waits for work that makes requests, within limits. The work itself goes on. */
+  wait<T>(work: Promise<T>, limits: Limits): Promise<T> {
+    const startMs = performance.now();
+    let timer: NodeJS.Timeout;
+    this.#waiters++;
+    this.#wakeAll();
+    return new Promise<T>((resolve, reject) => {
+      work.then(resolve, reject);
+      timer = setInterval(() => {
+        const reason = this.#reasonToGiveUp(startMs, limits);
+        if (reason !== undefined) reject(reason);
+      }, POLL_MS);
+    }).finally(() => {
+      clearInterval(timer);
+      this.#waiters--;
+    });
+  }
+
+  /** Ends all requests, present and future. */
+  stop(): void {
+    this.#stop.abort(new SidelogError('ERR_S3_STOPPED', 'The transfer was stopped'));
+    this.#wakeAll();
+  }
+
+  async #backOff(error: Error, failures: number): Promise<void> {
+    this.#trouble = { error, sinceMs: this.#trouble?.sinceMs ?? performance.now() };
+    if (codeOf(error) === 'ERR_S3_UNAVAILABLE') this.#hasAnswered = true;
+    // S3 drops the odd request as a matter of course, which is not worth a word.
+    if (failures >= 3 || !this.#hasAnswered) this.#onTrouble(error);
+    const maxMs = this.#waiters > 0 ? MAX_AWAITED_BACKOFF_MS : MAX_BACKOFF_MS;
+    const delayMs = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), maxMs);
+    const jitter = 0.5 + Math.random() / 2;
+    await setTimeout(delayMs * jitter, undefined, { signal: this.#wake.signal }).catch(() => {});
+  }
+
+  #wakeAll(): void {
+    if (this.#failing === 0) return;
+    this.#wake.abort();
+    this.#wake = new AbortController();
+    setMaxListeners(0, this.#wake.signal);
+  }
+
+  #reasonToGiveUp(startMs: number, { timeoutMs, deadlineMs, signal }: Limits): unknown {
+    if (signal?.aborted) return signal.reason;
+    const now = performance.now();
+    if (deadlineMs !== undefined && now - startMs > deadlineMs) {
+      const late = `The uploads did not finish within ${deadlineMs / 1000} s`;
+      return this.#trouble?.error ?? new SidelogError('ERR_S3_DEADLINE', late);
+    }
+    if (!this.#trouble) return undefined;
+    const allowedMs = this.#hasAnswered ? timeoutMs : Math.min(timeoutMs, FIRST_CONTACT_MS);
+    const failingMs = now - Math.max(startMs, this.#trouble.sinceMs);
+    return failingMs > allowedMs ? this.#trouble.error : undefined;
+  }
+}

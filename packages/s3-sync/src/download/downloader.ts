@@ -1,0 +1,166 @@
+import { randomUUID } from 'node:crypto';
+import { type FileHandle, lstat, mkdir, open, realpath, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, posix, sep } from 'node:path';
+import { codeOf, SidelogError } from '@pkg/shared/errors';
+import { printable } from '@pkg/shared/text';
+import type { S3Bucket } from '../bucket/bucket.js';
+import { agree, type SizedFile } from '../bucket/compare.js';
+import type { Segment, StoredFile } from '../layout/inventory.js';
+import { isPlainPath, kindOf, originalOf } from '../layout/names.js';
+import { split } from '../layout/parts.js';
+import type { Buffers } from '../local/buffers.js';
+import { forEach } from '../local/concurrency.js';
+import { ifPresent } from '../local/read.js';
+import type { Tally } from '../report/tally.js';
+
+const PIECES_AT_ONCE = 6;
+
+interface DownloadContext {
+  bucket: S3Bucket;
+  buffers: Buffers;
+  tally: Tally;
+}
+
+/** A stored file, as far as its segments join up. */
+type Joined = Pick<StoredFile, 'path' | 'size' | 'segments'>;
+
+/** Fetches stored files into one directory. It only ever adds bytes, and only inside it. */
+export class Downloader {
+  readonly #context: DownloadContext;
+  readonly #root: string;
+  readonly #folders = new Map<string, Promise<string>>();
+  /** The local files that a stored file has been matched to. */
+  readonly #taken = new Set<string>();
+
+  /** @param root A real path, free of links. */
+  constructor(context: DownloadContext, root: string) {
+    this.#context = context;
+    this.#root = root;
+  }
+
+  async fetch({ path, segments, breaks: [gap] }: StoredFile): Promise<void> {
+    const url = this.#context.bucket.url(path);
+    if (!isPlainPath(path)) {
+      throw new SidelogError('ERR_UNSAFE_PATH', `${url} is left out: its key is not a plain path`);
+    }
+    const joined = gap ? segments.filter(({ start }) => start < gap.nextStart) : segments;
+    const size = joined.at(-1)?.end;
+    if (size !== undefined) await this.#fetchJoined({ path, size, segments: joined });
+    if (!gap) return;
+    const fault = gap.end < gap.nextStart ? 'has a gap' : 'has segments that overlap';
+    throw new SidelogError(
+      'ERR_S3_GAP',
+      `${url} ${fault}: one segment ends at byte ${gap.end} and the next starts at ${gap.nextStart}. Only the bytes before that were pulled`,
+    );
+  }
+
+  async #fetchJoined(file: Joined): Promise<void> {
+    const fullPath = await this.#localPath(file.path);
+    const local = (await ifPresent(lstat(fullPath)))
+      ? await this.#matching(file, fullPath)
+      : await this.#originalOf(file);
+    if (local === undefined && (await ifPresent(lstat(fullPath))))
+      throw this.#conflict(file, fullPath);
+    if (local === undefined) return this.#create(file, fullPath);
+    this.#context.tally.expect(-Math.min(local.size, file.size));
+    if (local.size < file.size) await this.#append(file, local);
+  }
+
+  /** The local file, if it is the stored one, or an earlier or later state of a growing one. */
+  async #matching(file: Joined, fullPath: string): Promise<SizedFile | undefined> {
+    const stats = await ifPresent(stat(fullPath));
+    if (!stats?.isFile() || (kindOf(file.path) === 'whole' && stats.size !== file.size))
+      return undefined;
+    const local = { fullPath, size: stats.size };
+    if (!(await agree(this.#context, file, local)) || this.#taken.has(fullPath)) return undefined;
+    this.#taken.add(fullPath);
+    return local;
+  }
+
+  /** The directory that pushed a file under an alias has it by its own name, and must not get it twice. */
+  async #originalOf(file: Joined): Promise<SizedFile | undefined> {
+    const original = originalOf(file.path);
+    if (original === file.path || !isPlainPath(original)) return undefined;
+    return this.#matching(file, await this.#localPath(original));
+  }
+
+  /** A new file appears whole or not at all. */
+  async #create(file: Joined, fullPath: string): Promise<void> {
+    const temporary = join(dirname(fullPath), `.${randomUUID()}.tmp`);
+    const handle = await open(temporary, 'wx');
+    try {
+      await this.#copy(file, 0, handle, PIECES_AT_ONCE);
+      const modified = new Date(file.segments[file.segments.length - 1].modifiedMs);
+      await handle.utimes(modified, modified);
+      await handle.close();
+      if (await ifPresent(lstat(fullPath))) throw this.#conflict(file, fullPath);
+      await rename(temporary, fullPath);
+      this.#context.tally.moved(file.path, 0);
+    } catch (error) {
+      await handle.close();
+      await rm(temporary, { force: true });
+      throw error;
+    }
+  }
+
+  /** In place and in order, because TensorBoard may be following the file. */
+  async #append(file: Joined, { fullPath, size }: SizedFile): Promise<void> {
+    if ((await lstat(fullPath)).isSymbolicLink()) throw this.#conflict(file, fullPath);
+    const handle = await open(fullPath, 'r+');
+    await this.#copy(file, size, handle, 1).finally(() => handle.close());
+  }
+
+  async #copy(file: Joined, from: number, handle: FileHandle, concurrency: number): Promise<void> {
+    const { bucket, buffers, tally } = this.#context;
+    // A segment may grow meanwhile, but its listed bytes stay. Any other object must not change.
+    const etagOf = ({ etag }: Segment): string | undefined =>
+      kindOf(file.path) === 'whole' ? etag : undefined;
+    const pieces = file.segments.flatMap((segment) =>
+      split({ start: Math.max(segment.start, from), end: segment.end }).map((range) => ({
+        segment,
+        ...range,
+      })),
+    );
+    await forEach(pieces, concurrency, ({ segment, start, end }) =>
+      buffers.use(end - start, async (bytes) => {
+        await bucket.read(segment.key, start - segment.start, bytes, etagOf(segment));
+        for (let done = 0; done < bytes.length; ) {
+          done += (await handle.write(bytes, done, bytes.length - done, start + done)).bytesWritten;
+        }
+        tally.moved(file.path, bytes.length);
+      }),
+    );
+  }
+
+  async #localPath(path: string): Promise<string> {
+    return join(await this.#folder(posix.dirname(path)), posix.basename(path));
+  }
+
+  /** Makes a folder, one name at a time so that no link can lead it outside. Gives its real path. */
+  #folder(path: string): Promise<string> {
+    const make = async (): Promise<string> => {
+      if (path === '.') return this.#root;
+      const fullPath = await this.#localPath(path);
+      await mkdir(fullPath).catch((error) => {
+        if (codeOf(error) !== 'EEXIST') throw error;
+      });
+      const real = await realpath(fullPath);
+      if (join(real, sep).startsWith(join(this.#root, sep))) return real;
+      throw new SidelogError(
+        'ERR_UNSAFE_PATH',
+        `${printable(fullPath)} is a link that leads outside the directory`,
+      );
+    };
+    const folder = this.#folders.get(path) ?? make();
+    this.#folders.set(path, folder);
+    return folder;
+  }
+
+  #conflict({ path }: Joined, fullPath: string): SidelogError {
+    const url = this.#context.bucket.url(path);
+    return new SidelogError(
+      'ERR_CONFLICT',
+      `${printable(fullPath)} differs from ${url} and is left as it is`,
+    );
+  }
+}

@@ -1,0 +1,47 @@
+import { mkdir, realpath } from 'node:fs/promises';
+import { SidelogError } from '@pkg/shared/errors';
+import { S3Bucket } from '../bucket/bucket.js';
+import type { PullSettings, TransferSummary } from '../caller/options.js';
+import type { Location } from '../layout/location.js';
+import { Buffers } from '../local/buffers.js';
+import { forEach } from '../local/concurrency.js';
+import { Problems } from '../report/problems.js';
+import { Tally } from '../report/tally.js';
+import { Downloader } from './downloader.js';
+import { listFiles } from './list.js';
+
+const FILES_AT_ONCE = 32;
+
+export async function pullTree(
+  location: Location,
+  directory: string,
+  settings: PullSettings,
+): Promise<TransferSummary> {
+  settings.signal?.throwIfAborted();
+  const bucket = new S3Bucket(location, settings);
+  const tally = new Tally(settings.onProgress);
+  await bucket.finish(fetchAll(bucket, directory, settings, tally), settings);
+  return tally.summary;
+}
+
+async function fetchAll(
+  bucket: S3Bucket,
+  directory: string,
+  { include = () => true }: PullSettings,
+  tally: Tally,
+): Promise<void> {
+  const stored = await listFiles(bucket);
+  if (stored.length === 0) tally.note(`${bucket.url()} holds no files`);
+  const files = stored.filter(({ path }) => include(path));
+  tally.expect(files.reduce((sum, { size }) => sum + size, 0));
+  await mkdir(directory, { recursive: true }).catch((cause) => {
+    throw new SidelogError('ERR_LOCAL_FILE', `Cannot pull into that directory: ${cause.message}`);
+  });
+  const context = { bucket, buffers: new Buffers(6), tally };
+  const downloader = new Downloader(context, await realpath(directory));
+  const problems = new Problems();
+  await forEach(files, FILES_AT_ONCE, (file) =>
+    problems.guard(file.path, () => downloader.fetch(file)),
+  );
+  problems.throwIfAny();
+}

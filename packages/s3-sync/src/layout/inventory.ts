@@ -1,0 +1,97 @@
+import { posix } from 'node:path';
+import { kindOf, parseKey, REPLACED_FOLDER } from './names.js';
+
+/** An object in the bucket. */
+export interface StoredObject {
+  /** The key below the prefix. */
+  key: string;
+  size: number;
+  etag: string | undefined;
+  /** When it was written, by this machine's clock. */
+  modifiedMs: number;
+}
+
+/** An object, and the bytes of its file that it holds. */
+export interface Segment extends StoredObject {
+  start: number;
+  end: number;
+}
+
+/** A file in the bucket. One that went up whole has a single segment. */
+export class StoredFile {
+  readonly path: string;
+  /** In order, and never empty. */
+  readonly segments: Segment[] = [];
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  get last(): Segment {
+    return this.segments[this.segments.length - 1];
+  }
+
+  get size(): number {
+    return this.last.end;
+  }
+
+  /** Where a segment does not start at the `end` of the one before it. */
+  get breaks(): { end: number; nextStart: number }[] {
+    return this.segments
+      .map(({ start }, i) => ({ end: this.segments[i - 1]?.end ?? 0, nextStart: start }))
+      .filter(({ end, nextStart }) => end !== nextStart);
+  }
+}
+
+/** The files under a prefix: its listing, with segments folded into their files. */
+export class Inventory {
+  readonly #files = new Map<string, StoredFile>();
+  readonly #eventFilesByFolder = new Map<string, StoredFile[]>();
+
+  constructor(objects: StoredObject[]) {
+    for (const object of objects) {
+      // Consoles make a key that ends in a slash to stand for a folder.
+      const isFolder = object.key === '' || object.key.endsWith('/');
+      if (!isFolder && !object.key.startsWith(`${REPLACED_FOLDER}/`)) this.record(object);
+    }
+  }
+
+  get files(): StoredFile[] {
+    return [...this.#files.values()];
+  }
+
+  get(path: string): StoredFile | undefined {
+    return this.#files.get(path);
+  }
+
+  /** The event files of the run that `path` belongs to. */
+  eventFilesBeside(path: string): readonly StoredFile[] {
+    return this.#eventFilesByFolder.get(posix.dirname(path)) ?? [];
+  }
+
+  /** Takes note of a new or rewritten object. */
+  record(object: StoredObject): void {
+    const { path, start } = parseKey(object.key);
+    const { segments } = this.#files.get(path) ?? this.#add(path);
+    const index = segments.findLastIndex((segment) => segment.start < start) + 1;
+    const replaced = segments[index]?.start === start ? 1 : 0;
+    segments.splice(index, replaced, { ...object, start, end: start + object.size });
+  }
+
+  /** Takes note that an object is gone. It must be the last segment of a file without events. */
+  forget(key: string): void {
+    const { path } = parseKey(key);
+    const segments = this.#files.get(path)?.segments;
+    segments?.pop();
+    if (segments?.length === 0) this.#files.delete(path);
+  }
+
+  #add(path: string): StoredFile {
+    const file = new StoredFile(path);
+    this.#files.set(path, file);
+    if (kindOf(path) === 'events') {
+      this.#eventFilesByFolder.set(posix.dirname(path), [...this.eventFilesBeside(path), file]);
+    }
+    return file;
+  }
+}

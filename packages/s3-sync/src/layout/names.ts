@@ -1,0 +1,70 @@
+// How files are named in the bucket. This is a stored format: see docs/s3.md.
+// A path is relative to the mirrored directory or to the prefix, with `/` between names.
+import { posix, sep } from 'node:path';
+import { isEventFileName } from '@pkg/shared/event-files';
+
+/** Event files and logs only grow, and go up as segments. All other files go up whole. */
+export type Kind = 'events' | 'log' | 'whole';
+
+/** The folder under the prefix that keeps what would otherwise be lost to a newer file. */
+export const REPLACED_FOLDER = '.replaced';
+
+const OFFSET_DIGITS = 16;
+const SEGMENT = /^(.+)\.(\d{16})$/s;
+const EVENT_ALIAS = /^(.+?)~(\d{6})~(.+)$/s;
+
+function kindOfName(name: string): Kind {
+  if (isEventFileName(name)) return 'events';
+  return /\.(log|jsonl)$/i.test(name) ? 'log' : 'whole';
+}
+
+/** How a local file goes up. One named like a segment, as other tools download them, stays as it is. */
+export function kindOf(path: string): Kind {
+  return parseKey(path).start > 0 ? 'whole' : kindOfName(posix.basename(path));
+}
+
+/** The key, below the prefix, of the segment that starts at byte `start` of a file. */
+export function segmentKey(path: string, start: number): string {
+  return start === 0 ? path : `${path}.${String(start).padStart(OFFSET_DIGITS, '0')}`;
+}
+
+/** The inverse of {@link segmentKey}. */
+export function parseKey(key: string): { path: string; start: number } {
+  const [, path, digits] = SEGMENT.exec(key) ?? [];
+  const start = Number(digits);
+  const isSegment = start > 0 && kindOfName(posix.basename(path)) !== 'whole';
+  return isSegment ? { path, start } : { path: key, start: 0 };
+}
+
+/** A path for an event file that sorts after all segments of `newest`, a file in the same folder. */
+export function eventAlias(path: string, newest: string): string {
+  const newestName = posix.basename(newest);
+  const [, root = newestName, count = 0] = EVENT_ALIAS.exec(newestName) ?? [];
+  const next = String(Number(count) + 1).padStart(6, '0');
+  return posix.join(posix.dirname(path), `${root}~${next}~${posix.basename(path)}`);
+}
+
+/** The path for the `nth` log of one name: `train.log`, `train~2.log`, and so on. */
+export function logAlias(path: string, nth: number): string {
+  return nth === 1 ? path : path.replace(/\.\w+$/, `~${nth}$&`);
+}
+
+/** The path that an alias stands for. Any other path stands for itself. */
+export function originalOf(path: string): string {
+  const kind = kindOf(path);
+  if (kind === 'log') return path.replace(/~\d+(\.\w+)$/, '$1');
+  const alias = kind === 'events' && EVENT_ALIAS.exec(posix.basename(path));
+  return alias ? posix.join(posix.dirname(path), alias[3]) : path;
+}
+
+/** Whether a path names something below its root, in only one way. */
+export function isPlainPath(path: string): boolean {
+  const forbidden = sep === '/' ? /^\.{0,2}$|\0/ : /^[. ]*$|[\0\\:]/;
+  return !path.split('/').some((name) => forbidden.test(name));
+}
+
+/** The folders that hold a path, from the nearest up to `.`. */
+export function foldersAbove(path: string): string[] {
+  const folder = posix.dirname(path);
+  return folder === '.' ? [folder] : [folder, ...foldersAbove(folder)];
+}

@@ -1,0 +1,135 @@
+import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
+import { printable, shellQuote } from '@pkg/shared/text';
+import { S3Bucket } from '../bucket/bucket.js';
+import type { Limits } from '../bucket/retries.js';
+import type { PushSettings } from '../caller/options.js';
+import { Inventory } from '../layout/inventory.js';
+import { type Location, urlOf } from '../layout/location.js';
+import type { Kind } from '../layout/names.js';
+import { Tally } from '../report/tally.js';
+import { Lanes, type Occasion } from './lanes.js';
+
+const KINDS: readonly Kind[] = ['events', 'log', 'whole'];
+
+/** Mirrors one directory to one prefix: when syncs run, how long callers wait, what they hear. */
+export class Uploader {
+  readonly tally: Tally;
+  readonly #directory: string;
+  readonly #settings: PushSettings;
+  readonly #bucket: S3Bucket;
+  readonly #removals: string[] = [];
+  /** The lanes whose last timed sync is still running, or failed. */
+  readonly #unwell = new Map<Kind, 'running' | 'failed'>();
+  /** The causes that were reported since all lanes were last well. */
+  readonly #reported = new Set<string>();
+  #lanes: Promise<Lanes> | undefined;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(directory: string, location: Location, settings: PushSettings) {
+    this.tally = new Tally(settings.onProgress);
+    this.#directory = directory;
+    this.#settings = settings;
+    this.#bucket = new S3Bucket(location, settings, (error) => this.#report(error));
+  }
+
+  /** Stops at once, and rejects, unless the prefix can be listed. */
+  async connect(limits: Limits): Promise<void> {
+    try {
+      await this.#bucket.wait(this.#open(), limits);
+    } catch (error) {
+      await this.#bucket.finish(Promise.resolve(), limits);
+      throw error;
+    }
+  }
+
+  /** Syncs now and then at every interval, in the background. */
+  watch(): void {
+    const tick = (): void => {
+      for (const kind of KINDS) void this.#tick(kind);
+    };
+    this.#timer = setInterval(tick, this.#settings.intervalMs);
+    tick();
+  }
+
+  /** Uploads all that the directory holds now, and then removes the given paths. */
+  sync(remove: readonly string[], limits: Limits): Promise<void> {
+    this.#removals.push(...remove);
+    return this.#bucket.wait(this.#sync(KINDS, 'asked'), limits);
+  }
+
+  /** Syncs once more and stops, whether or not that worked. */
+  finish(limits: Limits): Promise<void> {
+    clearInterval(this.#timer);
+    this.#timer = undefined;
+    return this.#bucket.finish(this.#sync(KINDS, 'final'), limits);
+  }
+
+  /** Like {@link finish}, but a failure tells how to send the rest later. */
+  async close(limits: Limits): Promise<void> {
+    try {
+      await this.finish(limits);
+    } catch (error) {
+      const reason = `${this.#bucket.url()} is incomplete. ${messageOf(error)}`;
+      const advice = `To send the rest, run: ${printable(this.#pushCommand())}`;
+      throw new SidelogError('ERR_S3_INCOMPLETE', `${reason}\n${advice}`, { cause: error });
+    }
+  }
+
+  async #tick(kind: Kind): Promise<void> {
+    if (this.#unwell.get(kind) === 'running') return;
+    this.#unwell.set(kind, 'running');
+    try {
+      await this.#sync([kind], 'timed');
+      this.#unwell.delete(kind);
+      if (this.#unwell.size === 0) this.#reported.clear();
+    } catch (error) {
+      this.#unwell.set(kind, 'failed');
+      this.#report(error as Error);
+    }
+  }
+
+  async #sync(kinds: readonly Kind[], occasion: Occasion): Promise<void> {
+    await (await this.#open()).sync(kinds, occasion);
+  }
+
+  #open(): Promise<Lanes> {
+    this.#lanes ??= this.#readListing().catch((error) => {
+      this.#lanes = undefined;
+      throw error;
+    });
+    return this.#lanes;
+  }
+
+  async #readListing(): Promise<Lanes> {
+    const shared = {
+      directory: this.#directory,
+      bucket: this.#bucket,
+      inventory: new Inventory(await this.#bucket.list()),
+      tally: this.tally,
+      warn: (warning: Error): void => {
+        if (this.tally.note(warning.message)) this.#settings.onError?.(warning);
+      },
+    };
+    return new Lanes(shared, this.#settings, this.#removals);
+  }
+
+  #report(error: Error): void {
+    const code = codeOf(error);
+    const cause = code?.startsWith('ERR_S3_') ? code : messageOf(error);
+    // With no timer running, a caller is waiting and will hear of it.
+    if (!this.#timer || this.#reported.has(cause)) return;
+    this.#reported.add(cause);
+    this.#settings.onError?.(error);
+  }
+
+  #pushCommand(): string {
+    const { endpoint, region, profile, last } = this.#settings;
+    const flags = [
+      ...Object.entries({ endpoint, region, profile }),
+      ...last.map((name) => ['last', name]),
+    ];
+    const words = flags.flatMap(([name, value]) => (value ? [`--${name}`, value] : []));
+    const url = urlOf(this.#bucket.location);
+    return ['npx', 's3-sync', 'push', this.#directory, url, ...words].map(shellQuote).join(' ');
+  }
+}

@@ -1,0 +1,37 @@
+// The module that a `MirrorSpec` names. The writer loads it in the mirror's own thread.
+import { posix } from 'node:path';
+import { SidelogError } from '@pkg/shared/errors';
+import type { Mirror, MirrorContext } from '@pkg/shared/mirror';
+import { describe } from '@pkg/shared/text';
+import type { MirrorPlan } from '../caller/s3-mirror.js';
+import { isPlainPath } from '../layout/names.js';
+import { Uploader } from '../upload/uploader.js';
+
+/** The limits of a last sync that a process is waiting for on its way out. */
+const EXIT_TIMEOUT_MS = 4000;
+const EXIT_DEADLINE_MS = 15_000;
+
+export function openMirror({ directory, options, onError }: MirrorContext): Mirror {
+  const { location, settings } = options as MirrorPlan;
+  const { timeoutMs, deadlineMs } = settings;
+  const uploader = new Uploader(directory, location, { ...settings, onError });
+  uploader.watch();
+  return {
+    sync: async ({ remove = [] }) =>
+      uploader.sync(remove.map(parseRemoval), { timeoutMs, deadlineMs }),
+    close: ({ exiting }) =>
+      uploader.close({
+        timeoutMs: exiting ? Math.min(timeoutMs, EXIT_TIMEOUT_MS) : timeoutMs,
+        deadlineMs: exiting ? Math.min(deadlineMs, EXIT_DEADLINE_MS) : deadlineMs,
+      }),
+  };
+}
+
+function parseRemoval(given: string): string {
+  const path = posix.normalize(given).replace(/\/$/, '');
+  if (isPlainPath(path)) return path;
+  throw new SidelogError(
+    'ERR_INVALID_ARGUMENT',
+    `Expected a path inside the mirrored directory to remove, got ${describe(given)}`,
+  );
+}
