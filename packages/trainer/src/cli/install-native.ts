@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { SidelogError } from '@pkg/shared/errors';
 import which from 'which';
@@ -22,11 +22,10 @@ export function findConda(): string | undefined {
 }
 
 /**
- * Installs and builds the native package afresh, on conda-forge's libtensorflow if `conda` names a
+ * Installs and builds the native package in a new `SETUP_DIR`, on conda-forge's libtensorflow if `conda` names a
  * tool, and otherwise on the one that the package's own installer downloads.
  */
 export function installNative(conda: string | undefined): void {
-  rmSync(SETUP_DIR, { recursive: true, force: true });
   mkdirSync(SETUP_DIR);
   installPackage();
   if (conda === undefined) {
@@ -39,8 +38,25 @@ export function installNative(conda: string | undefined): void {
     // Relative, so that the project can be moved.
     symlinkSync(`../../../../libtensorflow/${name}`, join(SETUP_PACKAGE_DIR, 'deps', name));
   }
-  const build = ['run', 'build-addon-from-source'];
-  run('Building the addon with Python, make and C++', 'npm', build, SETUP_PACKAGE_DIR);
+  buildAddon();
+}
+
+/** The package's own build would need Python and make too, and fails if the path has a space. */
+function buildAddon(): void {
+  mkdirSync(join(SETUP_PACKAGE_DIR, 'lib/napi-v8'), { recursive: true });
+  const linking =
+    process.platform === 'darwin'
+      ? ['-undefined', 'dynamic_lookup', '-Wl,-rpath,@loader_path/../../deps/lib']
+      : ['-Wl,-rpath,$ORIGIN/../../deps/lib'];
+  const args = [
+    ...['-std=c++17', '-O2', '-shared', '-fPIC', '-pthread', '-DNAPI_VERSION=8'],
+    ...['-Ideps/include', '-I../../node-api-headers/include'],
+    ...['binding/tfjs_backend.cc', 'binding/tfjs_binding.cc'],
+    ...['-Ldeps/lib', '-ltensorflow', '-ltensorflow_framework', ...linking],
+    ...['-o', 'lib/napi-v8/tfjs_binding.node'],
+  ];
+  const compiler = process.env.CXX ?? 'c++';
+  run(`Building the addon with the C++ compiler, ${compiler}`, compiler, args, SETUP_PACKAGE_DIR);
 }
 
 function installPackage(): void {
@@ -49,6 +65,7 @@ function installPackage(): void {
   const dependencies = {
     '@tensorflow/tfjs': 'file:../@tensorflow/tfjs',
     [SETUP_PACKAGE]: version,
+    'node-api-headers': '^1.5.0',
   };
   writeFileSync(join(SETUP_DIR, 'package.json'), JSON.stringify({ private: true, dependencies }));
   const flags = ['--ignore-scripts', '--no-install-links', '--bin-links', '--no-audit'];
@@ -79,7 +96,6 @@ function run(step: string, command: string, args: string[], cwd: string = SETUP_
   console.log(`${step}…`);
   const { status, error, stdout, stderr } = spawnSync(command, args, {
     cwd,
-    env: { ...nodeHeaders(), ...process.env },
     encoding: 'utf8',
     maxBuffer: Number.POSITIVE_INFINITY,
     // There, npm is a batch file.
@@ -88,10 +104,4 @@ function run(step: string, command: string, args: string[], cwd: string = SETUP_
   if (status === 0) return;
   const output = error?.message ?? `${stdout}${stderr}`.trim().split('\n').slice(-30).join('\n');
   throw new SidelogError('ERR_SETUP_FAILED', `${step} failed:\n${output}`);
-}
-
-/** Points node-gyp at the headers that came with this Node, which saves it a download. */
-function nodeHeaders(): NodeJS.ProcessEnv {
-  const prefix = join(process.execPath, '../..');
-  return existsSync(join(prefix, 'include/node/node_api.h')) ? { npm_config_nodedir: prefix } : {};
 }

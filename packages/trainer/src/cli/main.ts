@@ -11,7 +11,7 @@ program
   .description(
     `Make the native TensorFlow backend work. If it does already, nothing is changed.
 
-@tensorflow/tfjs-node-gpu goes into node_modules/.sidelog, which npm install leaves alone. With micromamba, mamba or conda on the PATH it is built on conda-forge's libtensorflow (a CUDA build if there is an NVIDIA GPU), which takes Python, make and a C++ compiler. Otherwise its own installer downloads what it needs.`,
+@tensorflow/tfjs-node-gpu goes into node_modules/.sidelog, which npm install leaves alone. With micromamba, mamba or conda on the PATH it is built on conda-forge's libtensorflow (a CUDA build if there is an NVIDIA GPU), which takes a C++ compiler. Otherwise its own installer downloads what it needs.`,
   )
   .option('--force', 'install afresh even if the native backend works')
   .option('--no-conda', "use the package's own installer even if there is a conda tool")

@@ -25,7 +25,7 @@ const GRADIENTS: Record<string, Gradient> = {
 
   // Everything but `x` has one value a channel, so the sums can be taken before the factors.
   FusedBatchNorm: (dy, [x, mean, variance, scale], { varianceEpsilon }) => {
-    const perChannel = [mean, variance, scale].every((t) => t?.rank === 1 && t.size === x.shape[3]);
+    const perChannel = [mean, variance, scale].every((t) => t.rank === 1 && t.size === x.shape[3]);
     if (!perChannel) return undefined;
     const inverseStd = tf.rsqrt(tf.add(variance, varianceEpsilon as number));
     const gain = tf.mul(inverseStd, scale);

@@ -25,7 +25,9 @@ export async function loadWebGpu(options: { allowSoftware: boolean }): Promise<L
   scope.navigator ??= { userAgent: `Node.js/${process.versions.node}` };
   Object.assign(scope.navigator, { gpu });
   await import('@tensorflow/tfjs-backend-webgpu').catch(explainMissingPackage);
-  await tf.setBackend('webgpu');
+  if (!(await tf.setBackend('webgpu'))) {
+    throw new SidelogError('ERR_BACKEND_UNAVAILABLE', `the ${detail} gave no device`);
+  }
   return { backend: 'webgpu', device: software ? 'cpu' : 'gpu', detail };
 }
 
