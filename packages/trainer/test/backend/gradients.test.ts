@@ -2,6 +2,7 @@ import { hasConda } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { AttrType } from '../../dist/backend/native/binding.js';
 import { useBackend } from '../../dist/backend/use-backend.js';
 
 /** What `compute` gives on a backend, as plain data. It must leave no tensor behind. */
@@ -36,6 +37,27 @@ const gradients =
 const size = (max) => fc.integer({ min: 1, max });
 const pair = (each) => fc.tuple(each, each);
 
+/**
+ * TensorFlow's own op, which unlike the native kernel takes explicit padding. On a CPU it takes no
+ * dilation, but a dilated filter is a larger one of which only every so many weights count.
+ */
+function nativeFilterGradient(x, dy, { filterShape, strides, dilations, pad }) {
+  const gaps = [...dilations, 1, 1];
+  const spanned = filterShape.map((length, axis) => (length - 1) * gaps[axis] + 1);
+  const attrs = [
+    { name: 'strides', type: AttrType.int, value: [1, ...strides, 1] },
+    {
+      name: 'padding',
+      type: AttrType.string,
+      value: Array.isArray(pad) ? 'EXPLICIT' : pad.toUpperCase(),
+    },
+    { name: 'explicit_paddings', type: AttrType.int, value: Array.isArray(pad) ? pad.flat() : [] },
+  ];
+  const inputs = [x, tf.tensor1d(spanned, 'int32'), dy];
+  const gradient = tf.backend().executeSingleOutput('Conv2DBackpropFilter', attrs, inputs);
+  return tf.stridedSlice(gradient, [0, 0, 0, 0], spanned, gaps);
+}
+
 describe('WASM', () => {
   test('takes the gradients of a convolution as plain JavaScript does', async () => {
     const pad = fc.constantFrom('same', 'valid', [
@@ -61,72 +83,47 @@ describe('WASM', () => {
     );
   });
 
-  test.runIf(hasConda())(
-    "has TensorFlow's filter gradient, for any stride, padding and dilation",
-    async () => {
-      const convolution = fc.record({
-        batch: size(3),
-        input: pair(fc.integer({ min: 7, max: 11 })),
-        filterShape: fc.tuple(size(3), size(3), size(3), size(3)),
-        steps: pair(size(3)),
-        dilated: fc.boolean(),
-        pad: fc.oneof(
-          fc.constantFrom('same', 'valid'),
-          pair(pair(fc.nat(2))).map((sides) => [[0, 0], ...sides, [0, 0]]),
-        ),
-      });
-      await fc.assert(
-        fc.asyncProperty(
-          convolution,
-          async ({ batch, input, filterShape, steps, dilated, pad }) => {
-            const [strides, dilations] = dilated ? [[1, 1], steps] : [steps, [1, 1]];
-            const shape = [batch, ...input, filterShape[2]];
-            const { outShape } = tf.backend_util.computeConv2DInfo(
-              shape,
-              filterShape,
-              strides,
-              dilations,
-              pad,
-            );
-            const attrs = { filterShape, strides, dilations, pad, dataFormat: 'NHWC' };
-            await expectAgreement(
-              'wasm',
-              'tensorflow',
-              () =>
-                tf
-                  .engine()
-                  .runKernel(
-                    'Conv2DBackpropFilter',
-                    { x: random(shape), dy: random(outShape, 2) },
-                    attrs,
-                  ),
-              // The native kernel passes on neither dilations nor explicit padding, but its op takes both.
-              () =>
-                tf.backend().executeSingleOutput(
-                  'Conv2DBackpropFilter',
-                  [
-                    { name: 'strides', type: 1, value: [1, ...strides, 1] },
-                    { name: 'dilations', type: 1, value: [1, ...dilations, 1] },
-                    {
-                      name: 'padding',
-                      type: 0,
-                      value: Array.isArray(pad) ? 'EXPLICIT' : pad.toUpperCase(),
-                    },
-                    {
-                      name: 'explicit_paddings',
-                      type: 1,
-                      value: Array.isArray(pad) ? pad.flat() : [],
-                    },
-                  ],
-                  [random(shape), tf.tensor1d(filterShape, 'int32'), random(outShape, 2)],
-                ),
-            );
-          },
-        ),
-        { numRuns: 200 },
-      );
-    },
-  );
+  test.runIf(hasConda())("has TensorFlow's filter gradient in any geometry", async () => {
+    const convolution = fc.record({
+      batch: size(3),
+      input: pair(fc.integer({ min: 7, max: 11 })),
+      filterShape: fc.tuple(size(3), size(3), size(3), size(3)),
+      steps: pair(size(3)),
+      dilated: fc.boolean(),
+      pad: fc.oneof(
+        fc.constantFrom('same', 'valid'),
+        pair(pair(fc.nat(2))).map((sides) => [[0, 0], ...sides, [0, 0]]),
+      ),
+    });
+    await fc.assert(
+      fc.asyncProperty(convolution, async ({ batch, input, filterShape, steps, dilated, pad }) => {
+        const [strides, dilations] = dilated ? [[1, 1], steps] : [steps, [1, 1]];
+        const shape = [batch, ...input, filterShape[2]];
+        const { outShape } = tf.backend_util.computeConv2DInfo(
+          shape,
+          filterShape,
+          strides,
+          dilations,
+          pad,
+        );
+        const attrs = { filterShape, strides, dilations, pad, dataFormat: 'NHWC' };
+        await expectAgreement(
+          'wasm',
+          'tensorflow',
+          () =>
+            tf
+              .engine()
+              .runKernel(
+                'Conv2DBackpropFilter',
+                { x: random(shape), dy: random(outShape, 2) },
+                attrs,
+              ),
+          () => nativeFilterGradient(random(shape), random(outShape, 2), attrs),
+        );
+      }),
+      { numRuns: 200 },
+    );
+  });
 
   test.each([
     [
@@ -137,59 +134,56 @@ describe('WASM', () => {
   ])('takes the gradients of %s', (_, compute) => expectAgreement('wasm', 'cpu', compute));
 });
 
-describe.runIf(hasConda())(
-  'the replaced native kernels and gradients agree with plain JavaScript',
-  () => {
-    const normalise = (x, mean, variance, offset, scale) =>
-      tf.batchNorm(x, mean, variance.abs().add(0.5), offset, scale);
-    test.each([
-      ['relu', gradients(tf.relu, [4, 5])],
-      [
-        'relu, twice over',
-        gradients(
-          tf.grad((x) => x.relu().square().sum()),
-          [4, 5],
-        ),
-      ],
-      [
-        'mean, twice over',
-        gradients(
-          tf.grad((x) => x.mean(1).square().sum()),
-          [4, 5],
-        ),
-      ],
-      ['the sum of a scalar', gradients(tf.sum, [])],
-      ['batch normalisation', gradients(normalise, [2, 3, 3, 4], [4], [4], [4], [4])],
-      ['batch normalisation of rows', gradients(normalise, [5, 4], [4], [4], [4], [4])],
-      ['addN', gradients((...xs) => tf.addN(xs), [3], [3], [3])],
-      ['addN of one', () => tf.addN([random([3])])],
-      ['step', () => tf.step(tf.tensor([-2, 0, 3, Number.NaN]), 0.25)],
-      ['expandDims', () => [0, 1, 2, -1, -3].map((axis) => random([2, 3]).expandDims(axis))],
-      [
-        'a cast and a reshape to the same',
-        gradients((x) => x.cast('float32').reshape([2, 3]), [2, 3]),
-      ],
-    ])('%s', (_, compute) => expectAgreement('tensorflow', 'cpu', compute));
+describe.runIf(hasConda())('native replacements agree with plain JavaScript', () => {
+  const normalise = (x, mean, variance, offset, scale) =>
+    tf.batchNorm(x, mean, variance.abs().add(0.5), offset, scale);
+  test.each([
+    ['relu', gradients(tf.relu, [4, 5])],
+    [
+      'relu, twice over',
+      gradients(
+        tf.grad((x) => x.relu().square().sum()),
+        [4, 5],
+      ),
+    ],
+    [
+      'mean, twice over',
+      gradients(
+        tf.grad((x) => x.mean(1).square().sum()),
+        [4, 5],
+      ),
+    ],
+    ['the sum of a scalar', gradients(tf.sum, [])],
+    ['batch normalisation', gradients(normalise, [2, 3, 3, 4], [4], [4], [4], [4])],
+    ['batch normalisation of rows', gradients(normalise, [5, 4], [4], [4], [4], [4])],
+    ['addN', gradients((...xs) => tf.addN(xs), [3], [3], [3])],
+    ['addN of one', () => tf.addN([random([3])])],
+    ['step', () => tf.step(tf.tensor([-2, 0, 3, Number.NaN]), 0.25)],
+    ['expandDims', () => [0, 1, 2, -1, -3].map((axis) => random([2, 3]).expandDims(axis))],
+    [
+      'a cast and a reshape to the same',
+      gradients((x) => x.cast('float32').reshape([2, 3]), [2, 3]),
+    ],
+  ])('%s', (_, compute) => expectAgreement('tensorflow', 'cpu', compute));
 
-    test('sum, mean and tile, along any axes', async () => {
-      const axes = fc.array(fc.record({ length: size(3), copies: size(3) }), {
-        minLength: 1,
-        maxLength: 4,
-      });
-      await fc.assert(
-        fc.asyncProperty(axes, fc.boolean(), async (all, keepDims) => {
-          const shape = all.map(({ length }) => length);
-          const some = all.flatMap(({ copies }, axis) => (copies > 1 ? axis - all.length : []));
-          for (const f of [
-            (x) => x.sum(some, keepDims),
-            (x) => x.mean(some, keepDims),
-            (x) => x.tile(all.map(({ copies }) => copies)),
-          ]) {
-            await expectAgreement('tensorflow', 'cpu', gradients(f, shape));
-          }
-        }),
-        { numRuns: 40 },
-      );
+  test('sum, mean and tile, along any axes', async () => {
+    const axes = fc.array(fc.record({ length: size(3), copies: size(3) }), {
+      minLength: 1,
+      maxLength: 4,
     });
-  },
-);
+    await fc.assert(
+      fc.asyncProperty(axes, fc.boolean(), async (all, keepDims) => {
+        const shape = all.map(({ length }) => length);
+        const some = all.flatMap(({ copies }, axis) => (copies > 1 ? axis - all.length : []));
+        for (const f of [
+          (x) => x.sum(some, keepDims),
+          (x) => x.mean(some, keepDims),
+          (x) => x.tile(all.map(({ copies }) => copies)),
+        ]) {
+          await expectAgreement('tensorflow', 'cpu', gradients(f, shape));
+        }
+      }),
+      { numRuns: 40 },
+    );
+  });
+});
