@@ -1,1 +1,49 @@
-export {};
+export {
+  type BackendInfo,
+  type BackendName,
+  type BackendOptions,
+  useBackend,
+} from './backend/use-backend.js';
+export type { S3Options } from './checkpoint/format.js';
+export { findCheckpoint, loadCheckpointModel } from './checkpoint/load-model.js';
+export type { SaveRequest } from './checkpoint/store.js';
+export { type ArrayDatasetOptions, arrayDataset, type Column } from './data/array-dataset.js';
+export { type DataSource, type Pass, SeekableSource, type Sized } from './data/source.js';
+export { CheckpointHook, type CheckpointOptions } from './hooks/checkpoint.js';
+export { EarlyStoppingHook, type EarlyStoppingOptions } from './hooks/early-stopping.js';
+export { EmaHook, type EmaOptions } from './hooks/ema.js';
+export { type FitCallbackOptions, tensorBoard } from './hooks/fit-callback.js';
+export {
+  CosineLrHook,
+  type CosineLrOptions,
+  LrHook,
+  type LrOptions,
+  PlateauLrHook,
+  type PlateauLrOptions,
+  StepLrHook,
+  type StepLrOptions,
+} from './hooks/learning-rate.js';
+export { LoggerHook, type LoggerOptions } from './hooks/logger-hook.js';
+export { ProgressBarHook } from './hooks/progress-bar.js';
+export { buildHook, type HookClass, type HookConfig, registerHook } from './hooks/registry.js';
+export { TensorBoardHook } from './hooks/tensorboard.js';
+export type { TensorBoardOptions } from './hooks/tensorboard-options.js';
+export { TextLoggerHook } from './hooks/text-logger.js';
+export { TimerHook } from './hooks/timer.js';
+export type {
+  AnyContext,
+  BatchContext,
+  HookContext,
+  StepContext,
+  TensorBatch,
+} from './runner/context.js';
+export type { AnyHook, Hook, HookOptions, Priority } from './runner/hook.js';
+export type { LogBuffer, LogValues, LogWindow } from './runner/log-buffer.js';
+export type { Logger } from './runner/logger.js';
+export type { RunData, RunnerOptions } from './runner/options.js';
+export { Runner } from './runner/runner.js';
+export type { Picture, VisualizationBuffer } from './runner/visualization-buffer.js';
+export type { Outputs } from './step/outputs.js';
+export { withSeed } from './step/random.js';
+export type { StepFunction, StepInfo } from './step/step.js';
+export type { Variables, Weight } from './step/weights.js';

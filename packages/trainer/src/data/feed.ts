@@ -1,0 +1,113 @@
+import { SidelogError } from '@pkg/shared/errors';
+import * as tf from '@tensorflow/tfjs';
+import { tensorsIn } from '../step/tensors.js';
+import { type DataSource, openPass, type Pass, type Sized } from './source.js';
+
+/** Where a feed is in its data. */
+export interface Position {
+  pass: number;
+  /** The batches taken from this pass. */
+  offset: number;
+}
+
+type Fetched = Sized<unknown> | undefined;
+
+/**
+ * Hands out a source's batches, with the next one always on its way, and disposes of their tensors.
+ * Tensors that are older than the feed, or were kept with `tf.keep`, are left to their owner.
+ */
+export class Feed {
+  position: Position = { pass: 0, offset: 0 };
+  readonly #source: DataSource<unknown>;
+  readonly #identity: Omit<Pass, 'epoch'>;
+  readonly #firstTensorId = tf.tidy(() => tf.scalar(0).id);
+  #iterator: AsyncGenerator<Sized<unknown>, void> | undefined;
+  #ahead: Promise<Fetched> | undefined;
+  #current: unknown;
+  #wake: ((nothing: undefined) => void) | undefined;
+
+  constructor(source: DataSource<unknown>, { seed, rank, worldSize }: Omit<Pass, 'epoch'>) {
+    this.#source = source;
+    this.#identity = { seed, rank, worldSize };
+  }
+
+  /** Waits for the next batch. Gives nothing at the end of the pass, or if interrupted. */
+  peek(): Promise<Fetched> {
+    this.#ahead ??= this.#fetch();
+    return new Promise((resolve, reject) => {
+      this.#wake = resolve;
+      this.#ahead?.then(resolve, reject);
+    });
+  }
+
+  /** Moves on to what {@link peek} gave. For nothing, gives the last batch again, not to count. */
+  take(next: Fetched): Sized<unknown> {
+    this.position.offset++;
+    if (!next) {
+      if (this.#current !== undefined) return { batch: this.#current, size: 0 };
+      throw new SidelogError('ERR_INVALID_DATA', `Rank ${this.#identity.rank} has no data`);
+    }
+    this.#hold(next.batch);
+    this.#ahead = this.#fetch();
+    return next;
+  }
+
+  /** Ends a wait in {@link peek}, so that a stalled source cannot keep a run from stopping. */
+  interrupt(): void {
+    this.#wake?.(undefined);
+  }
+
+  /** Leaves this pass for the next. */
+  nextPass(): void {
+    this.#leavePass();
+    this.position = { pass: this.position.pass + 1, offset: 0 };
+  }
+
+  close(): void {
+    this.#leavePass();
+    this.#hold(undefined);
+  }
+
+  #fetch(): Promise<Fetched> {
+    const { pass, offset } = this.position;
+    this.#iterator ??= openPass(this.#source, { ...this.#identity, epoch: pass }, offset, (batch) =>
+      this.#hold(batch),
+    );
+    const fetched = this.#iterator.next().then(({ value }) => value ?? undefined);
+    // An error belongs to the iteration that needs this batch, which may never come.
+    fetched.catch(() => {});
+    return fetched;
+  }
+
+  #leavePass(): void {
+    // The source may be stalled, so nothing waits for it, and the run has no use for its errors.
+    Promise.allSettled([
+      this.#ahead?.then((ahead) => tf.dispose(this.#owned(ahead?.batch))),
+      this.#iterator?.return(),
+    ]);
+    this.#ahead = undefined;
+    this.#iterator = undefined;
+  }
+
+  #hold(batch: unknown): void {
+    const tensors = tensorsIn(batch);
+    for (const tensor of this.#owned(this.#current)) {
+      if (!tensors.includes(tensor)) tensor.dispose();
+    }
+    this.#current = batch;
+    if (tensors.some((tensor) => tensor.isDisposed)) {
+      throw new SidelogError(
+        'ERR_INVALID_DATA',
+        'A batch holds a disposed tensor. The runner disposes of batches that are made during ' +
+          'the run; wrap a tensor in tf.keep() to give it more than once',
+      );
+    }
+  }
+
+  #owned(batch: unknown): tf.Tensor[] {
+    return tensorsIn(batch).filter(
+      (tensor) =>
+        tensor.id > this.#firstTensorId && !tensor.kept && !(tensor instanceof tf.Variable),
+    );
+  }
+}

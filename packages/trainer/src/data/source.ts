@@ -1,0 +1,87 @@
+import { SidelogError } from '@pkg/shared/errors';
+import { describe } from '@pkg/shared/text';
+import * as tf from '@tensorflow/tfjs';
+import { tensorsIn } from '../step/tensors.js';
+
+/** Says which pass over the data is wanted, and by whom. */
+export interface Pass {
+  /** How many passes came before. It differs from the run's epoch only under `stepsPerEpoch`. */
+  readonly epoch: number;
+  readonly seed: number;
+  readonly rank: number;
+  readonly worldSize: number;
+}
+
+/** A batch with the number of its samples that count. */
+export interface Sized<Batch> {
+  batch: Batch;
+  size: number;
+}
+
+/** Data that can start a pass at any batch, as `arrayDataset` does. */
+export abstract class SeekableSource<Batch> {
+  /** The batches in a pass, which is the same on every rank. */
+  abstract batchCount(worldSize: number): number;
+  /** One rank's batches of a pass, without the first `offset`. */
+  abstract batchesFrom(
+    offset: number,
+    pass: Pass,
+  ): Iterable<Sized<Batch>> | AsyncIterable<Sized<Batch>>;
+}
+
+type Batches<Batch> =
+  | Iterable<Batch>
+  | AsyncIterable<Batch>
+  // A dataset's element type does not follow `batch()`, so it says nothing of the batch.
+  | tf.data.Dataset<tf.TensorContainer>;
+
+/** Batches, or a function that gives each pass's batches. */
+export type DataSource<Batch> =
+  | SeekableSource<Batch>
+  | Batches<Batch>
+  | ((pass: Pass) => Batches<Batch> | Promise<Batches<Batch>>);
+
+/** The number of batches in a pass, if it can be known beforehand. */
+export function lengthOf(source: DataSource<unknown>, worldSize: number): number | undefined {
+  if (source instanceof SeekableSource) return source.batchCount(worldSize);
+  // Other data may be longer on another rank.
+  if (worldSize > 1) return undefined;
+  if (Array.isArray(source)) return source.length;
+  return source instanceof tf.data.Dataset && Number.isFinite(source.size)
+    ? source.size
+    : undefined;
+}
+
+/** Opens a pass. Data that cannot seek is replayed, and `skip` gets the batches before `offset`. */
+export async function* openPass(
+  source: DataSource<unknown>,
+  pass: Pass,
+  offset: number,
+  skip: (batch: unknown) => void,
+): AsyncGenerator<Sized<unknown>, void> {
+  if (source instanceof SeekableSource) return yield* source.batchesFrom(offset, pass);
+  let index = 0;
+  for await (const batch of iterate(typeof source === 'function' ? await source(pass) : source)) {
+    if (index++ < offset) skip(batch);
+    else yield { batch, size: sizeOf(batch) };
+  }
+}
+
+function iterate(batches: Batches<unknown>): Iterable<unknown> | AsyncIterable<unknown> {
+  if (batches instanceof tf.data.Dataset) return iterateDataset(batches);
+  if (Symbol.iterator in Object(batches) || Symbol.asyncIterator in Object(batches)) return batches;
+  throw new SidelogError(
+    'ERR_INVALID_DATA',
+    `Data must be an arrayDataset, an iterable, a tf.data.Dataset or a function that returns one of the last two; got ${describe(batches)}`,
+  );
+}
+
+async function* iterateDataset(dataset: tf.data.Dataset<tf.TensorContainer>): AsyncGenerator {
+  const iterator = await dataset.iterator();
+  for (let next = await iterator.next(); !next.done; next = await iterator.next()) yield next.value;
+}
+
+/** A batch is as large as its first tensor's first axis. */
+function sizeOf(batch: unknown): number {
+  return tensorsIn(batch).find(({ rank }) => rank > 0)?.shape[0] ?? 1;
+}

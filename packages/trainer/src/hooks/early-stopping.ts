@@ -1,0 +1,88 @@
+import { integer, parseOptions } from '@pkg/shared/options';
+import * as tf from '@tensorflow/tfjs';
+import * as v from 'valibot';
+import type { AnyContext } from '../runner/context.js';
+import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
+import { isSignal } from '../runner/signals.js';
+import { retain } from '../step/tensors.js';
+import { Monitor, type MonitorOptions, type MonitorState, monitorEntries } from './monitor.js';
+
+/** The options of {@link EarlyStoppingHook}. */
+export interface EarlyStoppingOptions extends HookOptions, MonitorOptions {
+  /** Stops after this many checks in a row without improvement. Default 3. */
+  patience?: number;
+  /** Gives the model its best weights when the run ends, early or not. Default true. */
+  restoreBest?: boolean;
+}
+
+interface State {
+  monitor: MonitorState;
+  weights: tf.Tensor[];
+}
+
+const schema = v.strictObject({
+  ...monitorEntries,
+  patience: v.optional(integer(1), 3),
+  restoreBest: v.optional(v.boolean(), true),
+  priority: priorityOption('LOW'),
+});
+
+/** Stops the run when a metric has stopped improving, and restores the best weights. */
+export class EarlyStoppingHook implements AnyHook {
+  readonly priority: number;
+  readonly #patience: number;
+  readonly #restoreBest: boolean;
+  readonly #monitor: Monitor;
+  #weights: tf.Tensor[] = [];
+
+  constructor(options: EarlyStoppingOptions = {}) {
+    const parsed = parseOptions('EarlyStoppingHook', schema, options);
+    this.priority = parsed.priority;
+    this.#patience = parsed.patience;
+    this.#restoreBest = parsed.restoreBest;
+    this.#monitor = new Monitor('EarlyStoppingHook', parsed);
+  }
+
+  beforeRun(context: AnyContext): void {
+    this.#monitor.start(context);
+    // A run that stopped early stays stopped when it is resumed.
+    this.#stopIfStalled(context);
+  }
+
+  async afterTrainEpoch(context: AnyContext): Promise<void> {
+    if ((await this.#monitor.check(context)) && this.#restoreBest) {
+      tf.dispose(this.#weights);
+      this.#weights = context.weights.map(({ variable }) => retain<tf.Tensor>(variable));
+    }
+    this.#stopIfStalled(context);
+  }
+
+  afterValEpoch(context: AnyContext): Promise<void> {
+    return this.afterTrainEpoch(context);
+  }
+
+  afterRun({ weights, error, stopReason, logger }: AnyContext): void {
+    const best = this.#weights.splice(0);
+    if (best.length > 0 && error === undefined && !isSignal(stopReason)) {
+      for (const [index, tensor] of best.entries()) weights[index].variable.assign(tensor);
+      logger.info(
+        `Restored the weights with the best ${this.#monitor.key}, ${this.#monitor.best?.toPrecision(4)}`,
+      );
+    }
+    tf.dispose(best);
+  }
+
+  saveState(): State {
+    return { monitor: this.#monitor.saveState(), weights: this.#weights };
+  }
+
+  loadState({ monitor, weights }: State): void {
+    this.#monitor.loadState(monitor);
+    this.#weights = weights;
+  }
+
+  #stopIfStalled({ stop }: AnyContext): void {
+    const { key, stalled } = this.#monitor;
+    if (stalled >= this.#patience) stop(`${key} has not improved in ${stalled} checks`);
+  }
+}

@@ -1,0 +1,109 @@
+import { integer, parseOptions } from '@pkg/shared/options';
+import * as tf from '@tensorflow/tfjs';
+import * as v from 'valibot';
+import type { AnyContext } from '../runner/context.js';
+import { type AnyHook, type HookOptions, isEvery, priorityOption } from '../runner/hook.js';
+import { fraction } from '../runner/schemas.js';
+import { retain } from '../step/tensors.js';
+
+/** The options of {@link EmaHook}. */
+export interface EmaOptions extends HookOptions {
+  /** The share of the average that survives an update. Default 0.999. */
+  decay?: number;
+  /** The iterations between updates. Default 1. */
+  interval?: number;
+  /** Caps the decay of update n at (1 + n) / (10 + n), so that the first weights soon fade. Default true. */
+  warmup?: boolean;
+}
+
+interface State {
+  updates: number;
+  averages: (tf.Tensor | undefined)[];
+}
+
+const schema = v.strictObject({
+  decay: v.optional(fraction, 0.999),
+  interval: v.optional(integer(1), 1),
+  warmup: v.optional(v.boolean(), true),
+  priority: priorityOption('ABOVE_NORMAL'),
+});
+
+/**
+ * Keeps an exponential moving average of the trainable weights. Validation, the model in each
+ * checkpoint and the model at the end of the run all have the average; training does not see it.
+ */
+export class EmaHook implements AnyHook {
+  readonly priority: number;
+  readonly #options: Required<Omit<EmaOptions, 'priority'>>;
+  #state: State = { updates: 0, averages: [] };
+  /** The weights of training, while validation has the averages. */
+  #parked: [tf.Variable, tf.Tensor][] = [];
+
+  constructor(options: EmaOptions = {}) {
+    const parsed = parseOptions('EmaHook', schema, options);
+    this.priority = parsed.priority;
+    this.#options = parsed;
+  }
+
+  beforeRun({ weights }: AnyContext): void {
+    for (const [index, weight] of weights.entries()) {
+      if (weight.variable.trainable)
+        this.#state.averages[index] ??= retain<tf.Tensor>(weight.variable);
+      weight.average = this.#state.averages[index];
+    }
+  }
+
+  afterTrainIter({ iter, weights }: AnyContext): void {
+    const { decay, interval, warmup } = this.#options;
+    if (!isEvery(iter, interval)) return;
+    const { averages } = this.#state;
+    const updates = ++this.#state.updates;
+    tf.tidy(() => {
+      const gain = tf.scalar(
+        1 - (warmup ? Math.min(decay, (1 + updates) / (10 + updates)) : decay),
+      );
+      for (const [index, weight] of weights.entries()) {
+        const { variable, average } = weight;
+        if (!average && !variable.trainable) continue;
+        const from = average ?? variable;
+        averages[index] = tf.keep(tf.add(from, tf.mul(tf.sub(variable, from), gain)));
+        weight.average = averages[index];
+        average?.dispose();
+      }
+    });
+  }
+
+  beforeValEpoch({ weights }: AnyContext): void {
+    for (const { variable, average } of weights) {
+      if (!average) continue;
+      this.#parked.push([variable, retain<tf.Tensor>(variable)]);
+      variable.assign(average);
+    }
+  }
+
+  /** Not `afterValEpoch`: hooks that act on the metrics must see the weights that earned them. */
+  betweenIters(): void {
+    for (const [variable, value] of this.#parked.splice(0)) {
+      variable.assign(value);
+      value.dispose();
+    }
+  }
+
+  afterRun({ weights, error }: AnyContext): void {
+    this.betweenIters();
+    for (const weight of weights) {
+      if (weight.average && error === undefined) weight.variable.assign(weight.average);
+      weight.average?.dispose();
+      weight.average = undefined;
+    }
+    this.#state = { updates: 0, averages: [] };
+  }
+
+  saveState(): State {
+    return { ...this.#state, averages: [...this.#state.averages] };
+  }
+
+  loadState(state: State): void {
+    this.#state = state;
+  }
+}

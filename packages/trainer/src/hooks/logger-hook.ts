@@ -1,0 +1,95 @@
+import { integer, parseOptions } from '@pkg/shared/options';
+import * as v from 'valibot';
+import type { AnyContext } from '../runner/context.js';
+import { type AnyHook, type HookOptions, isEvery, priorityOption } from '../runner/hook.js';
+import type { LogValues, LogWindow, Totals } from '../runner/log-buffer.js';
+import { isSignal } from '../runner/signals.js';
+
+/** What every logger takes. */
+export interface LoggerOptions extends HookOptions {
+  /** The iterations that one entry averages. Default 10. */
+  interval?: number;
+  /** Counts `interval` inside each epoch, not across the run. Default false. */
+  byEpoch?: boolean;
+  /** Skips the short window at the end of the run, and under `byEpoch` of each epoch. Default false. */
+  ignoreLast?: boolean;
+}
+
+const schema = v.strictObject({
+  interval: v.optional(integer(1), 10),
+  byEpoch: v.optional(v.boolean(), false),
+  ignoreLast: v.optional(v.boolean(), false),
+  priority: priorityOption('VERY_LOW'),
+});
+
+/** For a logger's own schema, so that a misspelt option is reported with all the right ones. */
+export const loggerEntries: Record<
+  keyof LoggerOptions,
+  v.OptionalSchema<v.AnySchema, undefined>
+> = {
+  interval: v.optional(v.any()),
+  byEpoch: v.optional(v.any()),
+  ignoreLast: v.optional(v.any()),
+  priority: v.optional(v.any()),
+};
+
+/** The base of loggers: it calls {@link log} with the means of each window, on rank 0 only. */
+export abstract class LoggerHook implements AnyHook {
+  readonly priority: number;
+  readonly #interval: number;
+  readonly #byEpoch: boolean;
+  readonly #ignoreLast: boolean;
+  #window: LogWindow | undefined;
+  #restored: Totals = {};
+
+  constructor(options: LoggerOptions = {}) {
+    const parsed = parseOptions(new.target.name, schema, options);
+    this.priority = parsed.priority;
+    this.#interval = parsed.interval;
+    this.#byEpoch = parsed.byEpoch;
+    this.#ignoreLast = parsed.ignoreLast;
+  }
+
+  /** Takes a training window's means or a validation pass's. The step is `context.iter`. */
+  protected abstract log(values: LogValues, context: AnyContext): unknown;
+
+  beforeRun(context: AnyContext): void {
+    if (context.rank > 0) return;
+    this.#window = context.logBuffer.window();
+    this.#window.totals = this.#restored;
+    this.#restored = {};
+  }
+
+  afterTrainIter(context: AnyContext): Promise<void> | undefined {
+    const count = this.#byEpoch ? context.innerIter : context.iter;
+    return isEvery(count, this.#interval) ? this.#drain(context, false) : undefined;
+  }
+
+  async afterTrainEpoch(context: AnyContext): Promise<void> {
+    if (this.#byEpoch || context.iter === context.maxIters)
+      await this.#drain(context, this.#ignoreLast);
+  }
+
+  async afterValEpoch(context: AnyContext): Promise<void> {
+    if (this.#window) await this.log(context.valMetrics, context);
+  }
+
+  async afterRun(context: AnyContext): Promise<void> {
+    // After a signal the window is in the checkpoint, and the resumed run finishes it.
+    if (isSignal(context.stopReason) || context.iter === context.startIter) return;
+    await this.#drain(context, this.#ignoreLast);
+  }
+
+  saveState(): Totals {
+    return this.#window?.totals ?? {};
+  }
+
+  loadState(totals: Totals): void {
+    this.#restored = totals;
+  }
+
+  async #drain(context: AnyContext, discard: boolean): Promise<void> {
+    const means = await this.#window?.drain();
+    if (means && !discard && Object.keys(means).length > 0) await this.log(means, context);
+  }
+}

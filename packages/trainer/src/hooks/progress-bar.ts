@@ -1,0 +1,50 @@
+import { parseOptions } from '@pkg/shared/options';
+import * as v from 'valibot';
+import type { AnyContext } from '../runner/context.js';
+import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
+import type { LogWindow } from '../runner/log-buffer.js';
+import { listValues, Pace, position, shareDone } from './progress-text.js';
+
+const BAR_WIDTH = 16;
+const REDRAW_MS = 150;
+
+const schema = v.strictObject({ priority: priorityOption(85) });
+
+/** On a terminal, shows a bar with the ETA and metrics in place of the text logger's training lines. */
+export class ProgressBarHook implements AnyHook {
+  readonly priority: number;
+  readonly #pace = new Pace();
+  #window: LogWindow | undefined;
+  #drawnMs = Number.NEGATIVE_INFINITY;
+
+  constructor(options: HookOptions = {}) {
+    this.priority = parseOptions('ProgressBarHook', schema, options).priority;
+  }
+
+  beforeRun({ rank, logBuffer }: AnyContext): void {
+    if (rank === 0 && process.stdout.isTTY && process.env.TERM !== 'dumb')
+      this.#window = logBuffer.window();
+  }
+
+  afterTrainIter(context: AnyContext): Promise<void> | undefined {
+    if (!this.#isDue()) return undefined;
+    this.#pace.tick(context);
+    return this.#window?.drain().then(({ time: _, data_time: __, ...metrics }) => {
+      this.#draw(context, listValues({ eta: this.#pace.eta(context), ...metrics }));
+    });
+  }
+
+  afterValIter(context: AnyContext): void {
+    if (this.#isDue()) this.#draw(context, `validating, batch ${context.innerIter}`);
+  }
+
+  #isDue(): boolean {
+    return this.#window !== undefined && performance.now() - this.#drawnMs >= REDRAW_MS;
+  }
+
+  #draw(context: AnyContext, news: string): void {
+    const bar = '█'.repeat(Math.floor(shareDone(context) * BAR_WIDTH)).padEnd(BAR_WIDTH, '░');
+    context.logger.status(`${bar}  ${position(context)}  ${news}`);
+    this.#drawnMs = performance.now();
+  }
+}

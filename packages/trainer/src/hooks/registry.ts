@@ -1,0 +1,66 @@
+import { SidelogError } from '@pkg/shared/errors';
+import { describe } from '@pkg/shared/text';
+import type { AnyHook } from '../runner/hook.js';
+import { CheckpointHook } from './checkpoint.js';
+import { EarlyStoppingHook } from './early-stopping.js';
+import { EmaHook } from './ema.js';
+import { CosineLrHook, LrHook, PlateauLrHook, StepLrHook } from './learning-rate.js';
+import { ProgressBarHook } from './progress-bar.js';
+import { TensorBoardHook } from './tensorboard.js';
+import { TextLoggerHook } from './text-logger.js';
+import { TimerHook } from './timer.js';
+
+/** A hook as plain data: a registered `type`, and the options for its constructor. */
+export interface HookConfig {
+  type: string;
+  [option: string]: unknown;
+}
+
+/** A class of hook whose constructor takes one options object. */
+export type HookClass = new (options: never) => object;
+
+const registry = new Map<string, HookClass>(
+  Object.entries({
+    CheckpointHook,
+    CosineLrHook,
+    EarlyStoppingHook,
+    EmaHook,
+    LrHook,
+    PlateauLrHook,
+    ProgressBarHook,
+    StepLrHook,
+    TensorBoardHook,
+    TextLoggerHook,
+    TimerHook,
+  }),
+);
+
+/** The class of a type, in any letter case. */
+function find(type: unknown): HookClass | undefined {
+  const wanted = String(type).toLowerCase();
+  return [...registry].find(([name]) => name.toLowerCase() === wanted)?.[1];
+}
+
+/** Lets configs name a class of hook. A name that another class has is refused. */
+export function registerHook(type: string, hookClass: HookClass): void {
+  if ((find(type) ?? hookClass) !== hookClass) {
+    throw new SidelogError('ERR_INVALID_ARGUMENT', `The hook type ${describe(type)} is taken`);
+  }
+  registry.set(type, hookClass);
+}
+
+/** Builds a hook from its config. A `Runner` does this for the configs among its `hooks`. */
+export function buildHook({ type, ...options }: HookConfig): AnyHook {
+  const HookType = find(type);
+  if (!HookType) {
+    throw new SidelogError(
+      'ERR_INVALID_OPTION',
+      `Unknown hook type ${describe(type)}; the types are ${[...registry.keys()].join(', ')}`,
+    );
+  }
+  const hook = new HookType(options as never);
+  // A user's class need not know of priorities for its config to have one.
+  return options.priority === undefined
+    ? hook
+    : Object.assign(hook, { priority: options.priority as number });
+}

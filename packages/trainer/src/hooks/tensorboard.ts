@@ -1,0 +1,157 @@
+import { resolve } from 'node:path';
+import { s3Mirror } from '@pkg/s3-sync';
+import { messageOf, SidelogError } from '@pkg/shared/errors';
+import { SummaryWriter } from '@pkg/summary-writer';
+import type { AnyContext } from '../runner/context.js';
+import { isEvery } from '../runner/hook.js';
+import type { LogValues } from '../runner/log-buffer.js';
+import { isSignal } from '../runner/signals.js';
+import { toHost } from '../step/tensors.js';
+import { LoggerHook } from './logger-hook.js';
+import { modelGraph } from './model-graph.js';
+import {
+  type TensorBoardOptions,
+  type TensorBoardSettings,
+  tensorBoardSettings,
+} from './tensorboard-options.js';
+
+/** Logs metrics, text, pictures, histograms, the model's graph and hyperparameters for TensorBoard. */
+export class TensorBoardHook extends LoggerHook {
+  readonly #settings: TensorBoardSettings;
+  /** Each key's tag, or null if it is left out. */
+  readonly #tags = {
+    train: new Map<string, string | null>(),
+    val: new Map<string, string | null>(),
+  };
+  #writer: SummaryWriter | undefined;
+  #sync: Promise<void> | undefined;
+
+  constructor(options: TensorBoardOptions = {}) {
+    const settings = tensorBoardSettings(options);
+    const { interval, byEpoch, ignoreLast, priority, s3Dir, logDir } = settings;
+    super({ interval, byEpoch, ignoreLast, priority });
+    this.#settings = settings;
+    if (s3Dir && !logDir) {
+      throw new SidelogError(
+        'ERR_INVALID_OPTION',
+        "TensorBoardHook: s3Dir goes with logDir; to mirror the work directory, set the Runner's s3Dir",
+      );
+    }
+  }
+
+  override beforeRun(context: AnyContext): void {
+    super.beforeRun(context);
+    const { logDir, s3Dir, graph, hparams } = this.#settings;
+    this.#writer =
+      context.writer && logDir
+        ? new SummaryWriter({
+            logDir: resolve(context.workDir, logDir),
+            mirror: s3Dir ? s3Mirror(s3Dir) : undefined,
+            purgeStep: context.purgeStep,
+          })
+        : context.writer;
+    if (graph && context.model) this.#writer?.graph(modelGraph(context.model));
+    if (hparams) this.#writer?.hparams(hparams);
+  }
+
+  beforeTrainIter(context: AnyContext): void {
+    if (this.#writer && isEvery(context.iter + 1, this.#settings.gradientsInterval))
+      context.keepGradients();
+  }
+
+  override async afterTrainIter(context: AnyContext): Promise<void> {
+    const writer = this.#writer;
+    if (!writer) return;
+    const { iter } = context;
+    const { imageInterval, weightsInterval, gradientsInterval, s3Interval } = this.#settings;
+    await super.afterTrainIter(context);
+    if (context.visualizationBuffer.pictures.size > 0) await this.#logPictures(context);
+    if (isEvery(iter, imageInterval)) {
+      for (const [key, image] of context.logBuffer.images)
+        writer.image(key, await toHost(image), iter);
+    }
+    if (isEvery(iter, weightsInterval)) {
+      for (const { name, variable } of context.weights) {
+        writer.histogram(`weights/${name}`, await variable.data(), iter);
+      }
+    }
+    if (isEvery(iter, gradientsInterval)) {
+      for (const [name, gradient] of context.gradients) {
+        writer.histogram(`gradients/${name}`, await gradient.data(), iter);
+      }
+    }
+    if (isEvery(iter, s3Interval)) this.#startSync(writer, context);
+  }
+
+  afterValIter(context: AnyContext): Promise<void> {
+    return this.#logPictures(context);
+  }
+
+  override async afterTrainEpoch(context: AnyContext): Promise<void> {
+    await super.afterTrainEpoch(context);
+    await this.#logPictures(context);
+  }
+
+  override async afterValEpoch(context: AnyContext): Promise<void> {
+    await super.afterValEpoch(context);
+    await this.#logPictures(context);
+    for (const [key, image] of context.logBuffer.images) {
+      this.#writer?.image(`${key}/val`, await toHost(image), context.iter);
+    }
+  }
+
+  override async afterRun(context: AnyContext): Promise<void> {
+    try {
+      await super.afterRun(context);
+      if (this.#settings.hparams && !isSignal(context.stopReason)) {
+        this.#writer?.outcome(context.error === undefined ? 'success' : 'failure');
+      }
+    } finally {
+      await this.#sync;
+      if (this.#writer !== context.writer) await this.#writer?.close();
+    }
+  }
+
+  protected log(values: LogValues, { mode, iter, currentLr }: AnyContext): void {
+    if (mode === 'train') values.learning_rate ??= currentLr;
+    for (const key in values) {
+      const tag = this.#tagOf(key, mode);
+      const value = values[key];
+      if (tag === null) continue;
+      if (typeof value === 'number') this.#writer?.scalar(tag, value, iter);
+      else if (typeof value === 'string') this.#writer?.text(tag, value, iter);
+    }
+  }
+
+  #tagOf(key: string, mode: 'train' | 'val'): string | null {
+    let tag = this.#tags[mode].get(key);
+    if (tag === undefined) {
+      const { include, skipKeys, tag: template } = this.#settings;
+      const isWanted =
+        !skipKeys.includes(key) && (include?.some((each) => key.search(each) === 0) ?? true);
+      const name = mode === 'val' && !template.includes('{mode}') ? `val_${key}` : key;
+      tag = isWanted
+        ? template.replace(/\{key\}|\{mode\}/g, (field) => (field === '{key}' ? name : mode))
+        : null;
+      this.#tags[mode].set(key, tag);
+    }
+    return tag;
+  }
+
+  async #logPictures({ visualizationBuffer, iter }: AnyContext): Promise<void> {
+    if (!this.#writer) return;
+    for (const [tag, picture] of visualizationBuffer.pictures)
+      this.#writer.image(tag, await toHost(picture), iter);
+    visualizationBuffer.clear();
+  }
+
+  /** Training does not wait for S3, and a slow sync is not joined by a second. */
+  #startSync(writer: SummaryWriter, { logger }: AnyContext): void {
+    this.#sync ??= writer
+      .sync()
+      .catch((error) => logger.warn(`The logs are not in S3 yet: ${messageOf(error)}`))
+      .finally(() => {
+        this.#sync = undefined;
+      });
+  }
+}

@@ -1,0 +1,180 @@
+import { SidelogError } from '@pkg/shared/errors';
+import type * as tf from '@tensorflow/tfjs';
+import { isScalar, release, retain } from '../step/tensors.js';
+import type { Picture } from './visualization-buffer.js';
+
+/** How many values of a key {@link LogBuffer.mean} can look back on. */
+const HISTORY = 1000;
+/** Values are read at least this often, which bounds the tensors held and a NaN's head start. */
+const MAX_UNREAD_ROWS = 200;
+
+/** Means of numbers, and the newest of strings. */
+export type LogValues = Record<string, number | string>;
+/** For each key, the weighted sum of its values and the sum of the weights, or its newest string. */
+export type Totals = Record<string, [sum: number, weight: number] | string>;
+
+/** Everything logged since the window was last drained. Each logger has its own. */
+export interface LogWindow {
+  /** What has been read into the window, as plain data for a hook's `saveState`. */
+  totals: Totals;
+  /** Gives the weighted means and empties the window. */
+  drain(): Promise<LogValues>;
+}
+
+/** Collects metrics. Tensors stay on the device until a mean is asked for. */
+export interface LogBuffer {
+  /** Adds numbers, scalar tensors (which stay the caller's) and strings. Anything else is skipped. */
+  update(values: Record<string, unknown>, weight?: number): void;
+  /** The weighted mean of each key's last `count` values, of 1,000 at most. */
+  mean(count?: number): Promise<LogValues>;
+  /** Opens a window, which may span any number of values. */
+  window(): LogWindow;
+  /** Offers a picture to `TensorBoardHook`, which logs each key's newest every `imageInterval`. */
+  setImage(key: string, image: Picture): void;
+  /** The newest picture of each key. */
+  readonly images: ReadonlyMap<string, Picture>;
+}
+
+class TotalsWindow implements LogWindow {
+  totals: Totals = {};
+  readonly #buffer: MetricBuffer;
+
+  constructor(buffer: MetricBuffer) {
+    this.#buffer = buffer;
+  }
+
+  async drain(): Promise<LogValues> {
+    await this.#buffer.settle();
+    const { totals } = this;
+    this.totals = {};
+    return meansOf(totals);
+  }
+}
+
+export function addTo(totals: Totals, key: string, value: number | string, weight: number): void {
+  const total = totals[key];
+  if (typeof value === 'string') totals[key] = value;
+  else if (Array.isArray(total)) {
+    total[0] += value * weight;
+    total[1] += weight;
+  } else totals[key] = [value * weight, weight];
+}
+
+export function meansOf(totals: Totals): LogValues {
+  const means: LogValues = {};
+  for (const key in totals) {
+    const total = totals[key];
+    means[key] = typeof total === 'string' ? total : total[0] / total[1];
+  }
+  return means;
+}
+
+interface Row {
+  values: Record<string, unknown>;
+  weight: number;
+  /** The iteration that returned the values, if a training step did. */
+  iter?: number;
+}
+
+/** The runner's side of a {@link LogBuffer}. */
+export class MetricBuffer implements LogBuffer {
+  readonly images: Map<string, Picture> = new Map();
+  readonly #windows: TotalsWindow[] = [];
+  readonly #history = new Map<string, [value: number | string, weight: number][]>();
+  #unread: Row[] = [];
+  /** Tensors that have been read, but that later hooks of the same iteration may still use. */
+  #spent: tf.Tensor[] = [];
+  #divergence: SidelogError | undefined;
+
+  update(values: Record<string, unknown>, weight = 1): void {
+    const copies: Row['values'] = {};
+    for (const key in values)
+      copies[key] = isScalar(values[key]) ? retain(values[key]) : values[key];
+    this.adopt(copies, weight);
+  }
+
+  /** Like {@link update}, but the scalar tensors become the buffer's to dispose of. */
+  adopt(values: Row['values'], weight: number, iter?: number): void {
+    this.#unread.push({ values, weight, iter });
+  }
+
+  setImage(key: string, image: Picture): void {
+    release(this.images.get(key));
+    this.images.set(key, retain(image));
+  }
+
+  window(): LogWindow {
+    const window = new TotalsWindow(this);
+    this.#windows.push(window);
+    return window;
+  }
+
+  async mean(count: number = HISTORY): Promise<LogValues> {
+    if (!(Number.isInteger(count) && count >= 1 && count <= HISTORY)) {
+      throw new SidelogError(
+        'ERR_INVALID_ARGUMENT',
+        `logBuffer.mean() takes a count from 1 to ${HISTORY}, got ${count}; a window() spans any number`,
+      );
+    }
+    await this.settle();
+    const totals: Totals = {};
+    for (const [key, history] of this.#history) {
+      for (const [value, weight] of history.slice(-count)) addTo(totals, key, value, weight);
+    }
+    return meansOf(totals);
+  }
+
+  /** Reads every value that is still on the device. */
+  async settle(): Promise<void> {
+    const rows = this.#unread;
+    this.#unread = [];
+    for (const { values, weight, iter } of rows) {
+      for (const key in values) {
+        let value = values[key];
+        if (isScalar(value)) {
+          this.#spent.push(value);
+          value = (await value.data())[0];
+        }
+        if (key === 'loss' && iter !== undefined) this.#checkLoss(value, iter);
+        if (weight > 0 && (typeof value === 'number' || typeof value === 'string')) {
+          this.#record(key, value, weight);
+        }
+      }
+    }
+  }
+
+  /** Ends an iteration. Throws if a training loss that has been read was NaN or infinite. */
+  async endIter(): Promise<void> {
+    if (this.#unread.length >= MAX_UNREAD_ROWS) await this.settle();
+    for (const tensor of this.#spent.splice(0)) tensor.dispose();
+    if (this.#divergence) throw this.#divergence;
+  }
+
+  /** Throws if any training loss so far was NaN or infinite. */
+  async assertFinite(): Promise<void> {
+    await this.settle();
+    await this.endIter();
+  }
+
+  dispose(): void {
+    const unread = this.#unread.splice(0).flatMap(({ values }) => Object.values(values));
+    const held = [...unread.filter(isScalar), ...this.#spent.splice(0), ...this.images.values()];
+    held.forEach(release);
+  }
+
+  #record(key: string, value: number | string, weight: number): void {
+    for (const { totals } of this.#windows) addTo(totals, key, value, weight);
+    const history = this.#history.get(key);
+    if (!history) this.#history.set(key, [[value, weight]]);
+    else if (history.push([value, weight]) === 2 * HISTORY) history.splice(0, HISTORY);
+  }
+
+  #checkLoss(loss: unknown, iter: number): void {
+    if (typeof loss !== 'number' || Number.isFinite(loss)) return;
+    this.#divergence ??= new SidelogError(
+      'ERR_NOT_FINITE',
+      `The loss was ${loss} at iteration ${iter}, and no checkpoint was saved after that. ` +
+        'Check the data, lower the learning rate or set clipNorm',
+    );
+  }
+}

@@ -1,0 +1,124 @@
+import { randomInt } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { s3Mirror } from '@pkg/s3-sync';
+import { codeOf } from '@pkg/shared/errors';
+import { SummaryWriter } from '@pkg/summary-writer';
+import * as tf from '@tensorflow/tfjs';
+import { MANIFEST, type Snapshot } from '../checkpoint/format.js';
+import { restoreSnapshot, takeSnapshot } from '../checkpoint/snapshot.js';
+import { CheckpointStore } from '../checkpoint/store.js';
+import { createStepCompiler } from '../compile/step-compiler.js';
+import { Feed } from '../data/feed.js';
+import { shareWeights } from '../distributed/averaging.js';
+import { customStep } from '../step/custom-step.js';
+import { GradientStep } from '../step/gradient-step.js';
+import type { Execute, Step } from '../step/step.js';
+import type { HookList } from './hook-list.js';
+import { FileLogger, timestamp } from './logger.js';
+import type { Run } from './loop.js';
+import { type RunData, refuse, type Settings } from './options.js';
+import type { RunState } from './run-state.js';
+
+/** Has a chore done when the run ends, before those that were given earlier. */
+export type Defer = (chore: () => unknown) => void;
+
+/** Gets all that a run needs, restores any checkpoint, and sees that the ranks start alike. */
+export async function openRun(
+  settings: Settings,
+  data: RunData<unknown>,
+  state: RunState,
+  hooks: HookList,
+  defer: Defer,
+): Promise<Run> {
+  const { cluster } = state;
+  defer(() => state.trainBuffer.dispose());
+  defer(() => state.endIter());
+  const step = createStep(settings, state, defer);
+  const { store, snapshot: found } =
+    state.rank === 0 ? await openFiles(settings, state, defer) : {};
+  // Only rank 0 need see a disk or S3.
+  const { snapshot, seed, workDir } = cluster.broadcast({
+    snapshot: found,
+    seed: found?.seed ?? settings.seed ?? randomInt(2 ** 31),
+    workDir: state.workDir,
+  });
+  Object.assign(state, { seed, workDir });
+
+  const feed = new Feed(data.train, state);
+  defer(() => feed.close());
+  const run: Run = { settings, state, hooks, step, feed, val: data.val };
+  state.feed = feed;
+  if (snapshot) await restoreSnapshot(run, snapshot);
+  else await shareWeights(cluster, state.weights);
+
+  let saved = JSON.stringify(state.progress);
+  state.saveCheckpoint = async (request) => {
+    const now = JSON.stringify(state.progress);
+    if (now === saved) return;
+    saved = now;
+    const snapshot = await takeSnapshot(run);
+    if (snapshot) await store?.save(snapshot, request);
+  };
+  return run;
+}
+
+function createStep(settings: Settings, state: RunState, defer: Defer): Step {
+  const { loss, trainStep, valStep } = settings;
+  const compiler = createStepCompiler({
+    enabled: settings.compile,
+    log: (line) => state.logger.info(line),
+  });
+  defer(() => compiler.dispose());
+  const execute: Execute = (work) => compiler.run(() => tf.tidy(work));
+  if (loss) {
+    const step = new GradientStep({ ...settings, loss }, state.weightSet, state.cluster, execute);
+    defer(() => step.dispose());
+    return step;
+  }
+  if (state.worldSize > 1) {
+    throw refuse(
+      'several ranks need a loss function: the gradients of trainStep cannot be averaged',
+    );
+  }
+  return customStep(trainStep, valStep, execute);
+}
+
+async function openFiles(
+  { workDir, s3Dir, s3Options, resume = false, quiet = false }: Settings,
+  state: RunState,
+  defer: Defer,
+): Promise<{ store?: CheckpointStore; snapshot?: Snapshot }> {
+  const mirror = s3Dir ? s3Mirror(s3Dir, { ...s3Options, last: [MANIFEST] }) : undefined;
+  const directory = makeWorkDir(workDir);
+  const logger = new FileLogger(directory, quiet);
+  defer(() => logger.close());
+  Object.assign(state, { workDir: directory, logger });
+
+  const store = new CheckpointStore({ workDir: directory, s3Dir, s3Options }, state);
+  defer(() => store.close());
+  const snapshot = await store.open(resume);
+  // What the earlier run logged after its checkpoint is about to be logged again.
+  const purgeStep = snapshot ? snapshot.progress.iter + 1 : resume ? 0 : undefined;
+  const writer = new SummaryWriter({ logDir: directory, mirror, purgeStep });
+  defer(() => writer.close());
+  defer(() => store.finish());
+  Object.assign(state, { writer, purgeStep });
+  // A destination that cannot be written should fail now, not hours from now.
+  if (mirror) await writer.sync();
+  return { store, snapshot };
+}
+
+function makeWorkDir(given = process.env.SM_OUTPUT_DATA_DIR): string {
+  mkdirSync(given || 'runs', { recursive: true });
+  if (given) return resolve(given);
+  for (let attempt = 1; ; attempt++) {
+    const directory = resolve('runs', timestamp() + (attempt > 1 ? `-${attempt}` : ''));
+    try {
+      mkdirSync(directory);
+      return directory;
+    } catch (error) {
+      if (codeOf(error) !== 'EEXIST') throw error;
+    }
+  }
+}

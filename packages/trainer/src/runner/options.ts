@@ -1,0 +1,140 @@
+import { SidelogError } from '@pkg/shared/errors';
+import { callback, integer, parseOptions } from '@pkg/shared/options';
+import * as tf from '@tensorflow/tfjs';
+import * as v from 'valibot';
+import type { S3Options } from '../checkpoint/format.js';
+import type { DataSource } from '../data/source.js';
+import type { HookConfig } from '../hooks/registry.js';
+import type { Outputs } from '../step/outputs.js';
+import type { StepFunction } from '../step/step.js';
+import type { UpdateOptions } from '../step/update.js';
+import type { Variables } from '../step/weights.js';
+import type { TensorBatch } from './context.js';
+import type { Hook } from './hook.js';
+import { nonNegative, positive, text } from './schemas.js';
+
+/** The options of a {@link Runner}. */
+export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends UpdateOptions {
+  /** The model to train. It need not be compiled. */
+  model?: tf.LayersModel;
+  /** Bare variables and further models to train and save, beside `model` or without one. */
+  variables?: Variables;
+  optimizer: tf.Optimizer;
+  /** Computes `loss`, which is minimised with the regularizers added. Other keys are logged. */
+  loss?: StepFunction<Batch, Out & { loss: tf.Tensor }>;
+  /** Instead of `loss`: does the whole update itself. */
+  // biome-ignore lint/suspicious/noConfusingVoidType: a function with no `return` must fit
+  trainStep?: StepFunction<Batch, Out | void>;
+  /** With `trainStep`: computes the metrics of a validation batch. */
+  valStep?: StepFunction<Batch, Outputs>;
+  /** Updates once in this many iterations, with the mean of their gradients. */
+  accumulate?: number;
+  /** Ends the run after exactly this many iterations. */
+  maxIters?: number;
+  /** Ends the run after this many epochs, or at `maxIters` if that comes first. */
+  maxEpochs?: number;
+  /** Makes epochs of this length, across which the data runs on. For endless data. */
+  stepsPerEpoch?: number;
+  /** The default is 1, unless `valEveryIters` is set. The run's end is always validated. */
+  valEveryEpochs?: number;
+  valEveryIters?: number;
+  /** Holds events, text logs and `checkpoints/`. Default: `SM_OUTPUT_DATA_DIR`, else `runs/<timestamp>`. */
+  workDir?: string;
+  /** An `s3://` prefix that mirrors `workDir`. */
+  s3Dir?: string;
+  /** How to reach `s3Dir`, and how often to sync. */
+  s3Options?: S3Options;
+  /** Goes on from the newest whole checkpoint in `workDir` or `s3Dir`, if there is one. */
+  resume?: boolean;
+  /** Seeds shuffling and the steps' random draws. By default one is drawn, and logged. */
+  seed?: number;
+  /** Runs steps as a graph. The default is on for the native backend on the CPU. */
+  compile?: boolean;
+  /** Prints only warnings. The text logs are still written. */
+  quiet?: boolean;
+  /** Hooks, or configs of registered ones. A timer, text logger and progress bar are added unless given. */
+  hooks?: readonly (Hook<NoInfer<Batch>, NoInfer<Out>> | HookConfig)[];
+}
+
+/** What a run learns from, and is judged on. */
+export interface RunData<Batch = TensorBatch> {
+  train: DataSource<Batch>;
+  val?: DataSource<Batch>;
+}
+
+export type Settings = RunnerOptions<unknown, Outputs>;
+
+const model = v.custom((value) => value instanceof tf.LayersModel, 'a tf.LayersModel');
+const trainee = v.custom(
+  (value) => value instanceof tf.Variable || value instanceof tf.LayersModel,
+  'a tf.Variable or a tf.LayersModel',
+);
+const count = v.optional(integer(1));
+
+const hookSchema = v.custom<object>(
+  (value) => typeof value === 'object' && value !== null,
+  'a hook object or a { type } config',
+);
+
+const schema = v.strictObject({
+  model: v.optional(model),
+  variables: v.optional(v.record(v.string(), trainee)),
+  optimizer: v.custom(
+    (value) => Object(value) instanceof tf.Optimizer,
+    'an optimizer such as tf.train.adam()',
+  ),
+  loss: v.optional(callback()),
+  trainStep: v.optional(callback()),
+  valStep: v.optional(callback()),
+  clipNorm: v.optional(positive),
+  clipValue: v.optional(positive),
+  weightDecay: v.optional(nonNegative),
+  noDecay: v.optional(v.instance(RegExp)),
+  accumulate: count,
+  maxIters: count,
+  maxEpochs: count,
+  stepsPerEpoch: count,
+  valEveryEpochs: count,
+  valEveryIters: count,
+  workDir: v.optional(v.pipe(text, v.regex(/^(?!s3:\/\/)/i, 'a local path (s3Dir takes a URL)'))),
+  s3Dir: v.optional(text),
+  // `s3Mirror` checks these, without showing secrets.
+  s3Options: v.optional(v.any()),
+  resume: v.optional(v.boolean()),
+  seed: v.optional(integer(0)),
+  compile: v.optional(v.boolean()),
+  quiet: v.optional(v.boolean()),
+  hooks: v.optional(v.array(hookSchema)),
+});
+
+const dataSchema = v.strictObject({ train: v.nonNullish(v.any()), val: v.optional(v.any()) });
+
+const NEED_LOSS = ['clipNorm', 'clipValue', 'weightDecay', 'noDecay', 'accumulate'] as const;
+
+export function refuse(fault: string): SidelogError {
+  return new SidelogError('ERR_INVALID_OPTION', `Runner: ${fault}`);
+}
+
+export function parseSettings(options: unknown): Settings {
+  parseOptions('Runner', schema, options);
+  const settings = { ...(options as Settings) };
+  const { loss, trainStep, resume, workDir, s3Dir } = settings;
+  if (!loss === !trainStep) throw refuse('give either loss or trainStep');
+  if (!settings.model && !settings.variables)
+    throw refuse('give model or variables, to say what is trained');
+  if (!settings.maxIters && !settings.maxEpochs) throw refuse('give maxIters or maxEpochs');
+  if (loss && settings.valStep) throw refuse('valStep goes with trainStep; loss also validates');
+  const idle = NEED_LOSS.find((name) => trainStep && settings[name] !== undefined);
+  if (idle) throw refuse(`${idle} needs a loss function, since trainStep does its own update`);
+  if (resume && !workDir && !s3Dir && !process.env.SM_OUTPUT_DATA_DIR) {
+    throw refuse('resume needs workDir or s3Dir, to say which run goes on');
+  }
+  return settings;
+}
+
+export function checkData(data: RunData<unknown>, settings: Settings): void {
+  parseOptions('Runner.run', dataSchema, data);
+  if (data.val && settings.trainStep && !settings.valStep) {
+    throw refuse('validation with trainStep needs valStep');
+  }
+}

@@ -1,0 +1,45 @@
+import * as tf from '@tensorflow/tfjs';
+
+/** A tensor's values on the host, as `SummaryWriter` takes them. */
+export interface HostArray {
+  data: Float32Array | Int32Array | Uint8Array | Uint8ClampedArray;
+  shape: number[];
+}
+
+/** Whether a value is a tensor that is logged as a number. */
+export function isScalar(value: unknown): value is tf.Tensor {
+  return value instanceof tf.Tensor && value.rank === 0 && value.dtype !== 'string';
+}
+
+/** A second handle on a tensor, which outlives the caller's and any `tidy`. Other values pass. */
+export function retain<Value>(value: Value): Value {
+  return value instanceof tf.Tensor ? (tf.keep(value.clone()) as Value) : value;
+}
+
+/** Disposes of a value if it is a tensor. */
+export function release(value: unknown): void {
+  if (value instanceof tf.Tensor) value.dispose();
+}
+
+/** Reads a tensor asynchronously, which is the only way on WebGPU. */
+export async function toHost(value: tf.Tensor | HostArray): Promise<HostArray> {
+  return value instanceof tf.Tensor ? { data: await value.data(), shape: value.shape } : value;
+}
+
+/** The tensors in a value and in the arrays and plain objects within it. */
+export function tensorsIn(value: unknown): tf.Tensor[] {
+  if (value instanceof tf.Tensor) return [value];
+  return Array.isArray(value) || isPlainObject(value)
+    ? Object.values(value).flatMap(tensorsIn)
+    : [];
+}
+
+export function isPlainObject(value: unknown): value is Record<string, unknown> {
+  if (typeof value !== 'object' || value === null) return false;
+  return [Object.prototype, null].includes(Object.getPrototypeOf(value));
+}
+
+/** Sets a variable from values on the host. */
+export function assignValues(variable: tf.Variable, values: tf.TypedArray): void {
+  tf.tidy(() => variable.assign(tf.tensor(values, variable.shape, variable.dtype)));
+}
