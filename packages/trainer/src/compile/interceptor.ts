@@ -3,6 +3,7 @@ import type { Binding, NativeBackend, OpAttr, Stored } from '../backend/native/b
 import { Executor } from './executor.js';
 import { Segment } from './segment.js';
 import { type Spec, Traces } from './trace.js';
+import { copyUploads } from './uploads.js';
 import { runEagerly, type Work } from './work.js';
 
 /** Steps that never repeat would grow the traces for ever. At this many ops they start afresh. */
@@ -34,6 +35,7 @@ export class Interceptor {
   readonly #freed: number[] = [];
 
   constructor(backend: NativeBackend) {
+    copyUploads(backend);
     const { binding, executeSingleOutput, executeMultipleOutputs, getInputTensorIds, readSync } =
       backend;
     this.#backend = backend;

@@ -3,8 +3,6 @@ import { OP_RULES, type OpRule } from './ops.js';
 import type { Operand, TracedOp } from './trace.js';
 import type { Work } from './work.js';
 
-/** Copies any typed array, a `Buffer` too, whose own `slice` does not. */
-const copyOf = Uint8Array.prototype.slice;
 const NUMERIC: ReadonlySet<number> = new Set(Object.values(DataType));
 
 /**
@@ -91,8 +89,7 @@ export class Segment {
       if (shape.length === 0 && dtype === DataType.float32) {
         return { kind: 'scalar', index: this.#scalars.push(values[0] as number) - 1 };
       }
-      // The binding may share the array, and its owner may refill it before the op runs.
-      input.id = this.#binding.createTensor(shape, dtype, copyOf.call(values));
+      input.id = this.#binding.createTensor(shape, dtype, values);
       input.values = null;
     }
     return { kind: 'feed', index: this.#feeds.push(input.id) - 1, shape, dtype };

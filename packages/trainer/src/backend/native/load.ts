@@ -1,3 +1,4 @@
+import { totalmem } from 'node:os';
 import type { LoadedBackend } from '../backend.js';
 import { nativeBackend } from './binding.js';
 import { replaceGradients } from './gradients.js';
@@ -8,6 +9,11 @@ import { loadNativePackage } from './load-package.js';
 export function loadNative(): LoadedBackend {
   // oneDNN replaces other ops in a graph than it does eagerly, so the two would round differently.
   process.env.TF_ENABLE_ONEDNN_OPTS ??= '0';
+  // malloc hands a step's activations back to the system, and faults them in again for the next.
+  // TensorFlow's pool keeps them; left to itself, it would stop growing at 64 GB.
+  process.env.TF_CPU_ALLOCATOR_USE_BFC ??= 'true';
+  process.env.TF_CPU_BFC_MEM_LIMIT_IN_MB ??= String(Math.ceil(totalmem() / 2 ** 20));
+
   const { name } = loadNativePackage();
   replaceKernels();
   replaceGradients();
