@@ -15,8 +15,8 @@ const BATCH_BYTES = 1024 * 1024;
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
 /** Two live processes in one directory would outdo each other's names for ever. */
 const MAX_NEW_FILES = 32;
-/** How long a look at the directory is trusted. */
-const LOOK_INTERVAL_MS = 20;
+/** A directory with more entries than this is listed once a second, not before every write. */
+const CROWDED = 100;
 
 let totalBacklogBytes = 0;
 /** Files that end in part of a record. Anything appended to them would be unreadable. */
@@ -28,7 +28,7 @@ export class EventFile {
   readonly #report: Report;
   #open: { fd: number; name: string } | undefined;
   #filesOpened = 0;
-  #lookedAt = 0;
+  #nextLookAt = 0;
   #backlog: Uint8Array[] = [];
   #backlogBytes = 0;
   #isTorn = false;
@@ -99,13 +99,13 @@ export class EventFile {
    * and else a new last one. That also mends a directory that was deleted or written to by others.
    */
   #currentFile(): number {
-    const now = performance.now();
     const mustStay = this.#isTorn || this.#filesOpened >= MAX_NEW_FILES;
-    if (this.#open && (mustStay || now - this.#lookedAt < LOOK_INTERVAL_MS)) return this.#open.fd;
-    this.#lookedAt = now;
+    if (this.#open && (mustStay || performance.now() < this.#nextLookAt)) return this.#open.fd;
 
     mkdirSync(this.#directory, { recursive: true });
-    const last = readdirSync(this.#directory).filter(isEventFileName).sort().at(-1);
+    const names = readdirSync(this.#directory);
+    if (names.length > CROWDED) this.#nextLookAt = performance.now() + 1000;
+    const last = names.filter(isEventFileName).sort().at(-1);
     if (this.#open && this.#open.name === last) return this.#open.fd;
 
     const mayShare =

@@ -15,7 +15,7 @@ export function drawBoxes(source: Raster, boxes: Box[]): Raster {
   const longSide = Math.max(source.height, source.width);
   const zoom = Math.max(1, Math.floor(CARD_PIXELS / longSide));
   const raster = resize(widen({ ...source, data: source.data.slice() }, 3), zoom);
-  const scale = Math.max(1, Math.round((longSide * zoom) / CARD_PIXELS));
+  const scale = Math.ceil((1.25 * longSide * zoom) / CARD_PIXELS);
 
   const visible = boxes.flatMap(({ box, caption, color = 0 }) => {
     const rect = toRect(box, zoom, raster);
@@ -25,7 +25,7 @@ export function drawBoxes(source: Raster, boxes: Box[]): Raster {
   });
   // The first box matters most, so it is drawn last; captions go over all lines.
   visible.reverse();
-  for (const { rect, color } of visible) outline(raster, rect, Math.max(2, scale), color);
+  for (const { rect, color } of visible) outline(raster, rect, scale, color);
   for (const { rect, caption, color } of visible)
     if (caption) label(raster, rect, caption, scale, color);
   return raster;
