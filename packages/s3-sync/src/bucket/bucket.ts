@@ -7,7 +7,7 @@ import type { StoredObject } from '../layout/inventory.js';
 import { type Location, urlOf } from '../layout/location.js';
 import type { Range } from '../layout/parts.js';
 import { Connection } from './connection.js';
-import type { Purpose } from './failures.js';
+import { objectChanged, type Purpose } from './failures.js';
 import { type Limits, Retries } from './retries.js';
 
 const CLEAN_UP_MS = 2000;
@@ -46,16 +46,24 @@ export class S3Bucket {
     return printable(urlOf(this.location, key));
   }
 
-  async list(): Promise<StoredObject[]> {
+  /** Lists every object, or those in one folder whose keys start with `scope.startsWith`. */
+  async list(scope?: { startsWith: string; after?: string }): Promise<StoredObject[]> {
     const objects: StoredObject[] = [];
     let ContinuationToken: string | undefined;
     do {
       const page = await this.send(
         { permission: 's3:ListBucket', key: '' },
         (s3, { Bucket, Key }, options) =>
-          // XML cannot carry every character that a key can.
           s3.listObjectsV2(
-            { Bucket, Prefix: Key, ContinuationToken, EncodingType: 'url' },
+            {
+              Bucket,
+              Prefix: Key + (scope?.startsWith ?? ''),
+              StartAfter: scope?.after && Key + scope.after,
+              Delimiter: scope && '/',
+              ContinuationToken,
+              // XML cannot carry every character that a key can.
+              EncodingType: 'url',
+            },
             options,
           ),
       );
@@ -79,14 +87,37 @@ export class S3Bucket {
     return objects;
   }
 
-  /** Writes an object. `onRetry` hears that an attempt was given up, which may yet land. */
-  async put(key: string, { bytes, md5 }: Body, onRetry?: () => void): Promise<StoredObject> {
+  /** Writes an object. `beforeRetry` hears that an attempt was given up, which may yet land. */
+  async put(key: string, { bytes, md5 }: Body, beforeRetry?: Request<void>): Promise<StoredObject> {
     let attempts = 0;
-    const { ETag } = await this.send({ permission: 's3:PutObject', key }, (s3, target, options) => {
-      if (attempts++ > 0) onRetry?.();
-      return s3.putObject({ ...target, Body: bytes, ContentMD5: md5.toString('base64') }, options);
-    });
+    const { ETag } = await this.send(
+      { permission: 's3:PutObject', key },
+      async (s3, target, options) => {
+        if (attempts++ > 0) await beforeRetry?.(s3, target, options);
+        return s3.putObject(
+          { ...target, Body: bytes, ContentMD5: md5.toString('base64') },
+          options,
+        );
+      },
+    );
     return { key, size: bytes.length, etag: ETag, modifiedMs: Date.now() };
+  }
+
+  /** Writes a segment, and tells whether an abandoned attempt may yet land. */
+  async putSegment(
+    key: string,
+    body: Body,
+  ): Promise<{ object: StoredObject; wasRetried: boolean }> {
+    let wasRetried = false;
+    const object = await this.put(key, body, async (s3, target, options) => {
+      wasRetried = true;
+      // After an outage, someone may have pushed more than these bytes before this retry is due.
+      const stored = await s3.headObject(target, options).catch((error) => {
+        if (![403, 404].includes(error.$metadata?.httpStatusCode)) throw error;
+      });
+      if ((stored?.ContentLength ?? 0) > body.bytes.length) throw objectChanged(this.url(key));
+    });
+    return { object, wasRetried };
   }
 
   /** Fills `into` from byte `start` of an object, provided that it has `etag`, if one is given. */
@@ -104,9 +135,7 @@ export class S3Bucket {
         return filled;
       },
     );
-    if (length !== into.length) {
-      throw new SidelogError('ERR_S3_CHANGED', `${this.url(key)} changed during the transfer`);
-    }
+    if (length !== into.length) throw objectChanged(this.url(key));
   }
 
   async delete(key: string): Promise<void> {

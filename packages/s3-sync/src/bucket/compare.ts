@@ -1,6 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { Segment, StoredFile } from '../layout/inventory.js';
-import { partsOf, split } from '../layout/parts.js';
+import { bareEtag, etagOfParts, partsOf, type Range, split } from '../layout/parts.js';
 import type { Buffers } from '../local/buffers.js';
 import { md5Of, md5OfRange } from '../local/read.js';
 import type { S3Bucket } from './bucket.js';
@@ -32,13 +31,14 @@ export async function agree(
   return true;
 }
 
-/** An ETag is mostly the MD5 of the bytes, or of the MD5s of the parts followed by their count. */
 async function etagMatches(segment: Segment, fullPath: string): Promise<boolean> {
-  const [digest, count] = (segment.etag ?? '').replaceAll('"', '').split('-');
-  if (count === undefined) return digest === (await md5OfRange(fullPath, segment)).toString('hex');
+  const etag = bareEtag(segment.etag);
+  const md5Hex = async (range: Range): Promise<string> =>
+    (await md5OfRange(fullPath, range)).toString('hex');
+  if (!etag.includes('-')) return etag === (await md5Hex(segment));
   const parts = partsOf(segment.size);
-  if (segment.start > 0 || parts.length !== Number(count)) return false;
-  const hash = createHash('md5');
-  for (const part of parts) hash.update(await md5OfRange(fullPath, part));
-  return digest === hash.digest('hex');
+  if (segment.start > 0 || !etag.endsWith(`-${parts.length}`)) return false;
+  const md5s: string[] = [];
+  for (const part of parts) md5s.push(await md5Hex(part));
+  return etag === etagOfParts(md5s);
 }

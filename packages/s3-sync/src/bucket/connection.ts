@@ -6,7 +6,8 @@ import { NodeHttpHandler } from '@smithy/node-http-handler';
 import type { ConnectionSettings } from '../caller/options.js';
 import type { Location } from '../layout/location.js';
 import { MIB } from '../layout/parts.js';
-import { explain, type Purpose, regionNamedBy } from './failures.js';
+import { type Address, findAddress } from './address.js';
+import { explain, noCredentials, type Purpose, regionNamedBy } from './failures.js';
 
 const CONNECT_MS = 4000;
 const MAX_SILENCE_MS = 10_000;
@@ -27,9 +28,8 @@ export class Connection {
     httpAgent: new http.Agent({ keepAlive: true }),
     httpsAgent: new https.Agent({ keepAlive: true }),
   };
+  #address: Address | undefined;
   #client: Promise<S3> | undefined;
-  /** Stands in while no region is set anywhere. */
-  #guessedRegion: string | undefined;
   #server = 'S3';
 
   constructor(location: Location, settings: ConnectionSettings) {
@@ -41,11 +41,13 @@ export class Connection {
   async attempt<T>(purpose: Purpose, request: (client: S3) => Promise<T>): Promise<T> {
     try {
       this.#client ??= this.#connect();
-      return await request(await this.#client);
+      const client = await this.#client;
+      await client.config.credentials().catch((error) => Promise.reject(noCredentials(error)));
+      return await request(client);
     } catch (error) {
       const region = regionNamedBy(error);
-      if (region && this.#guessedRegion === 'us-east-1' && region !== 'us-east-1') {
-        this.#guessedRegion = region;
+      if (region && this.#address?.isRegionGuessed) {
+        this.#address = { ...this.#address, region, isRegionGuessed: false };
         this.#client = undefined;
         return this.attempt(purpose, request);
       }
@@ -61,18 +63,19 @@ export class Connection {
   }
 
   async #connect(): Promise<S3> {
-    const { endpoint, region, profile, credentials } = this.#settings;
-    const defaults = createClient({ region, profile }).config;
+    const { profile, credentials } = this.#settings;
+    this.#address ??= await findAddress(this.#settings);
+    const { endpoint, region } = this.#address;
     return createClient({
       endpoint,
+      region,
       profile,
       // The SDK writes notes on the object that it is given.
       credentials: credentials && { ...credentials },
-      region: await defaults.region().catch(() => (this.#guessedRegion ??= 'us-east-1')),
-      // Only here is it known whether any variable or file has set an endpoint. Other stores
-      // seldom have a host name for each bucket.
-      endpointProvider: (params, context) =>
-        defaults.endpointProvider({ ...params, ForcePathStyle: Boolean(params.Endpoint) }, context),
+      ignoreConfiguredEndpointUrls: true,
+      // Other stores seldom have a host name for each bucket.
+      forcePathStyle: endpoint !== undefined,
+      cacheEndpoints: true,
       // Content-MD5 guards the bodies instead: some stores refuse the SDK's own checksums.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',

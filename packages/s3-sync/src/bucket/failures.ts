@@ -51,6 +51,28 @@ export function regionNamedBy(error: unknown): string | undefined {
   return $response?.headers?.['x-amz-bucket-region'] ?? Region;
 }
 
+/** The error for an object that is not what the listing said. */
+export function objectChanged(url: string): SidelogError {
+  return new SidelogError('ERR_S3_CHANGED', `${url} changed or vanished during the transfer`);
+}
+
+/** Whether an object or an upload was not what, or where, it was expected to be. */
+export function isObjectChanged(error: unknown): boolean {
+  return codeOf(error) === 'ERR_S3_CHANGED';
+}
+
+/** The error for a credential chain that gave nothing. */
+export function noCredentials(error: unknown): SidelogError {
+  // The command line of a `credential_process` may hold a secret.
+  const reason = messageOf(error)
+    .replace(/^Command failed.*/s, 'credential_process failed')
+    .split('\n')[0];
+  return new SidelogError(
+    'ERR_S3_CREDENTIALS',
+    `Found no AWS credentials (${printable(reason)}). Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile`,
+  );
+}
+
 /**
  * Puts an SDK error in plain words. The original is not kept as the cause, since S3 may echo the
  * signed request, session token and all.
@@ -60,6 +82,7 @@ export function explain(
   { permission, key }: Purpose,
   { location, server }: { location: Location; server: string },
 ): SidelogError {
+  if (error instanceof SidelogError) return error;
   const { name = '', $metadata } = error as SdkError;
   const status = $metadata?.httpStatusCode;
   const url = urlOf(location, key);
@@ -80,14 +103,7 @@ export function explain(
   if (Object.hasOwn(BAD_CREDENTIALS, name)) {
     return fail('CREDENTIALS', `${server} refused the credentials: ${BAD_CREDENTIALS[name]}`);
   }
-  if (name.endsWith('ProviderError')) {
-    const reason = messageOf(error).split('\n')[0].replace(/\.$/, '');
-    return fail(
-      'CREDENTIALS',
-      `Found no AWS credentials (${reason}). Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile`,
-    );
-  }
-  if (GONE.test(name)) return fail('CHANGED', `${url} changed or vanished during the transfer`);
+  if (GONE.test(name)) return objectChanged(printable(url));
   if (
     PASSING.test(name) ||
     status === 408 ||
@@ -100,6 +116,9 @@ export function explain(
     return fail('ACCESS_DENIED', `Access to ${url} is denied: the credentials need ${permission}`);
   }
   const code = codeOf(error) ?? '';
+  if (code === 'ERR_INVALID_CHAR') {
+    return fail('CREDENTIALS', 'The credentials hold a line break or another stray character');
+  }
   if (code === 'EPROTO' || /CERT|^ERR_SSL|^ERR_TLS|^UNABLE_TO|^HPE_/.test(code)) {
     return fail(
       'ENDPOINT',

@@ -1,5 +1,5 @@
 import type { StoredObject } from '../layout/inventory.js';
-import { MIB, partsOf, type Range, split } from '../layout/parts.js';
+import { bareEtag, etagOfParts, MIB, partsOf, type Range, split } from '../layout/parts.js';
 import { forEach } from '../local/concurrency.js';
 import { type Body, httpRange, type Request, type S3Bucket } from './bucket.js';
 
@@ -69,11 +69,20 @@ async function assemble(
       const { PartNumber } = part;
       part.ETag = await sendPart({ UploadId, PartNumber }, ranges[PartNumber - 1]);
     });
-    const { ETag } = await write(bucket, key, (s3, target, options) =>
-      s3.completeMultipartUpload({ ...target, UploadId, MultipartUpload: { Parts } }, options),
+    const etag = await write(bucket, key, (s3, target, options) =>
+      s3
+        .completeMultipartUpload({ ...target, UploadId, MultipartUpload: { Parts } }, options)
+        .then(({ ETag }) => ETag)
+        .catch(async (error) => {
+          if (error.name !== 'NoSuchUpload') throw error;
+          // An earlier attempt may have worked, and only its answer been lost.
+          const { ETag } = await s3.headObject(target, options);
+          if (bareEtag(ETag) !== etagOfParts(Parts.map((part) => bareEtag(part.ETag)))) throw error;
+          return ETag;
+        }),
     );
     await abortLeftovers(bucket, key);
-    return ETag;
+    return etag;
   } catch (error) {
     await abort(bucket, key, UploadId);
     throw error;

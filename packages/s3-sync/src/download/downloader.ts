@@ -56,12 +56,11 @@ export class Downloader {
 
   async #fetchJoined(file: Joined): Promise<void> {
     const fullPath = await this.#localPath(file.path);
-    const local = (await ifPresent(lstat(fullPath)))
-      ? await this.#matching(file, fullPath)
-      : await this.#originalOf(file);
-    if (local === undefined && (await ifPresent(lstat(fullPath))))
-      throw this.#conflict(file, fullPath);
-    if (local === undefined) return this.#create(file, fullPath);
+    const exists = await ifPresent(lstat(fullPath));
+    const local = await (exists ? this.#matching(file, fullPath) : this.#underOwnName(file));
+    if (exists && !local) throw this.#conflict(file, fullPath);
+    this.#taken.add(local?.fullPath ?? fullPath);
+    if (!local) return this.#create(file, fullPath);
     this.#context.tally.expect(-Math.min(local.size, file.size));
     if (local.size < file.size) await this.#append(file, local);
   }
@@ -69,19 +68,18 @@ export class Downloader {
   /** The local file, if it is the stored one, or an earlier or later state of a growing one. */
   async #matching(file: Joined, fullPath: string): Promise<SizedFile | undefined> {
     const stats = await ifPresent(stat(fullPath));
-    if (!stats?.isFile() || (kindOf(file.path) === 'whole' && stats.size !== file.size))
-      return undefined;
+    if (!stats?.isFile()) return undefined;
     const local = { fullPath, size: stats.size };
-    if (!(await agree(this.#context, file, local)) || this.#taken.has(fullPath)) return undefined;
-    this.#taken.add(fullPath);
-    return local;
+    const fits = kindOf(file.path) !== 'whole' || local.size === file.size;
+    return fits && (await agree(this.#context, file, local)) ? local : undefined;
   }
 
-  /** The directory that pushed a file under an alias has it by its own name, and must not get it twice. */
-  async #originalOf(file: Joined): Promise<SizedFile | undefined> {
+  /** The directory that pushed a file under an alias has it already, and must not get it twice. */
+  async #underOwnName(file: Joined): Promise<SizedFile | undefined> {
     const original = originalOf(file.path);
     if (original === file.path || !isPlainPath(original)) return undefined;
-    return this.#matching(file, await this.#localPath(original));
+    const fullPath = await this.#localPath(original);
+    return this.#taken.has(fullPath) ? undefined : this.#matching(file, fullPath);
   }
 
   /** A new file appears whole or not at all. */

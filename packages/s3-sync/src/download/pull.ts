@@ -2,7 +2,9 @@ import { mkdir, realpath } from 'node:fs/promises';
 import { SidelogError } from '@pkg/shared/errors';
 import { S3Bucket } from '../bucket/bucket.js';
 import type { PullSettings, TransferSummary } from '../caller/options.js';
+import type { StoredFile } from '../layout/inventory.js';
 import type { Location } from '../layout/location.js';
+import { originalOf } from '../layout/names.js';
 import { Buffers } from '../local/buffers.js';
 import { forEach } from '../local/concurrency.js';
 import { Problems } from '../report/problems.js';
@@ -40,8 +42,15 @@ async function fetchAll(
   const context = { bucket, buffers: new Buffers(6), tally };
   const downloader = new Downloader(context, await realpath(directory));
   const problems = new Problems();
-  await forEach(files, FILES_AT_ONCE, (file) =>
-    problems.guard(file.path, () => downloader.fetch(file)),
+  const fetch = (file: StoredFile): Promise<void> =>
+    problems.guard(file.path, () => downloader.fetch(file));
+  const isAlias = ({ path }: StoredFile): boolean => originalOf(path) !== path;
+  await forEach(
+    files.filter((file) => !isAlias(file)),
+    FILES_AT_ONCE,
+    fetch,
   );
+  // These may stand for a local file, but only for one that no other stored file has claimed.
+  await forEach(files.filter(isAlias), 1, fetch);
   problems.throwIfAny();
 }

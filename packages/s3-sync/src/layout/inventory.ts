@@ -46,7 +46,7 @@ export class StoredFile {
 /** The files under a prefix: its listing, with segments folded into their files. */
 export class Inventory {
   readonly #files = new Map<string, StoredFile>();
-  readonly #eventFilesByFolder = new Map<string, StoredFile[]>();
+  readonly #eventFilesByFolder = new Map<string, Set<StoredFile>>();
 
   constructor(objects: StoredObject[]) {
     for (const object of objects) {
@@ -65,8 +65,8 @@ export class Inventory {
   }
 
   /** The event files of the run that `path` belongs to. */
-  eventFilesBeside(path: string): readonly StoredFile[] {
-    return this.#eventFilesByFolder.get(posix.dirname(path)) ?? [];
+  eventFilesBeside(path: string): StoredFile[] {
+    return [...(this.#eventFilesByFolder.get(posix.dirname(path)) ?? [])];
   }
 
   /** Takes note of a new or rewritten object. */
@@ -78,19 +78,21 @@ export class Inventory {
     segments.splice(index, replaced, { ...object, start, end: start + object.size });
   }
 
-  /** Takes note that an object is gone. It must be the last segment of a file without events. */
-  forget(key: string): void {
-    const { path } = parseKey(key);
-    const segments = this.#files.get(path)?.segments;
-    segments?.pop();
-    if (segments?.length === 0) this.#files.delete(path);
+  /** Takes note that a file is gone, or that its objects are about to be recorded afresh. */
+  forget(file: StoredFile): void {
+    this.#files.delete(file.path);
+    this.#eventFilesByFolder.get(posix.dirname(file.path))?.delete(file);
   }
 
   #add(path: string): StoredFile {
     const file = new StoredFile(path);
     this.#files.set(path, file);
     if (kindOf(path) === 'events') {
-      this.#eventFilesByFolder.set(posix.dirname(path), [...this.eventFilesBeside(path), file]);
+      const folder = posix.dirname(path);
+      this.#eventFilesByFolder.set(
+        folder,
+        (this.#eventFilesByFolder.get(folder) ?? new Set()).add(file),
+      );
     }
     return file;
   }

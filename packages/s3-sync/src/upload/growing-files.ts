@@ -13,6 +13,7 @@ export class GrowingFiles {
   readonly #context: UploadContext;
   readonly #kind: 'events' | 'log';
   readonly #tails = new Map<string, Tail>();
+  #passes = 0;
 
   constructor(context: UploadContext, kind: 'events' | 'log') {
     this.#context = context;
@@ -26,9 +27,10 @@ export class GrowingFiles {
     for (const path of this.#tails.keys()) {
       if (!paths.has(path)) this.#tails.delete(path);
     }
+    const around = { localPaths: paths, isListingFresh: this.#passes++ === 0 };
     await forEach(this.#queues(files), QUEUES_AT_ONCE, async (queue) => {
       for (const file of queue) {
-        await problems.guard(file.path, () => this.#tailOf(file).sync(file, paths, isFinal));
+        await problems.guard(file.path, () => this.#tailOf(file).sync(file, around, isFinal));
         if (codeOf(problems.byPath.get(file.path))?.startsWith('ERR_S3_')) break;
       }
     });
@@ -46,7 +48,7 @@ export class GrowingFiles {
   }
 
   #tailOf({ path }: LocalFile): Tail {
-    const tail = this.#tails.get(path) ?? new Tail(this.#context, path);
+    const tail = this.#tails.get(path) ?? new Tail(this.#context);
     this.#tails.set(path, tail);
     return tail;
   }

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { lstat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
-import { codeOf, SidelogError } from '@pkg/shared/errors';
+import { SidelogError } from '@pkg/shared/errors';
+import { isObjectChanged } from '../bucket/failures.js';
 import { copy } from '../bucket/multipart.js';
 import { kindOf, REPLACED_FOLDER } from '../layout/names.js';
 import { ifPresent } from '../local/read.js';
@@ -36,7 +37,7 @@ export class Keeper {
     for (const segment of stored.segments) {
       await copy(bucket, segment, `${this.#folder}/${segment.key}`).catch((error) => {
         // Someone else has deleted it since the listing.
-        if (codeOf(error) !== 'ERR_S3_CHANGED') throw error;
+        if (!isObjectChanged(error)) throw error;
       });
     }
     this.claim(path);
@@ -54,13 +55,12 @@ export class Keeper {
     const doomed = inventory.files
       .filter(({ path }) => `${path}/`.startsWith(`${target}/`) && kindOf(path) !== 'events')
       .sort((a, b) => rank(a.path) - rank(b.path));
-    for (const { path, segments } of doomed) {
+    for (const file of doomed) {
+      const { path, segments } = file;
       if (await ifPresent(lstat(join(directory, path)))) continue;
       await this.keep(path);
-      for (const { key } of segments.toReversed()) {
-        await bucket.delete(key);
-        inventory.forget(key);
-      }
+      for (const { key } of segments.toReversed()) await bucket.delete(key);
+      inventory.forget(file);
       this.#ours.delete(path);
     }
   }

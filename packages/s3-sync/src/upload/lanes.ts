@@ -1,4 +1,5 @@
 import { codeOf } from '@pkg/shared/errors';
+import { isObjectChanged } from '../bucket/failures.js';
 import type { MirrorSettings } from '../caller/options.js';
 import type { Kind } from '../layout/names.js';
 import { Buffers } from '../local/buffers.js';
@@ -91,7 +92,7 @@ export class Lanes {
 
 /** Whether a file failed only because it changed or vanished under the pass. */
 function isShifting(error: unknown): boolean {
-  return isMissing(error) || /^ERR_(FILE|S3)_CHANGED$/.test(codeOf(error) ?? '');
+  return isMissing(error) || isObjectChanged(error) || codeOf(error) === 'ERR_FILE_CHANGED';
 }
 
 async function repeatWhileShifting(pass: () => Promise<Problems>): Promise<Problems> {

@@ -1,29 +1,48 @@
 // Chooses the stored path of a growing file. It is the file's own unless that would overwrite
 // other data, or keep a running TensorBoard from seeing the file.
+import { posix } from 'node:path';
 import { agree } from '../bucket/compare.js';
-import { eventAlias, kindOf, logAlias, originalOf } from '../layout/names.js';
+import type { StoredFile } from '../layout/inventory.js';
+import { eventAlias, kindOf, logAlias, originalOf, parseKey } from '../layout/names.js';
 import type { LocalFile } from '../local/walk.js';
 import type { UploadContext } from './context.js';
 
 /** A file that was last written this long before the newest stored one is history, not news. */
 const HISTORY_MS = 60_000;
 
+/** What is known of the tree and the prefix during one pass. */
+export interface Surroundings {
+  /** The local files of the same kind. */
+  localPaths: ReadonlySet<string>;
+  /** The listing was made for this pass. Later, another process may have pushed to the prefix. */
+  isListingFresh: boolean;
+}
+
 /** The stored path whose bytes agree with the file's, or else a free one. */
 export function place(
   context: UploadContext,
   file: LocalFile,
-  localPaths: ReadonlySet<string>,
+  around: Surroundings,
 ): Promise<string> {
-  return (kindOf(file.path) === 'events' ? placeEvents : placeLog)(context, file, localPaths);
+  return (kindOf(file.path) === 'events' ? placeEvents : placeLog)(context, file, around);
 }
 
 async function placeEvents(
   context: UploadContext,
   file: LocalFile,
-  localPaths: ReadonlySet<string>,
+  { localPaths, isListingFresh }: Surroundings,
 ): Promise<string> {
+  const name = posix.basename(file.path);
+  if (!isListingFresh) {
+    const known = context.inventory.eventFilesBeside(file.path);
+    await listAgain(
+      context,
+      file.path.slice(0, -name.length),
+      known,
+      (path) => kindOf(path) === 'events',
+    );
+  }
   const run = context.inventory.eventFilesBeside(file.path);
-  const name = file.path.slice(file.path.lastIndexOf('/') + 1);
   const namesakes = run.filter(
     ({ path }) =>
       path === file.path ||
@@ -48,12 +67,30 @@ async function placeEvents(
 async function placeLog(
   context: UploadContext,
   file: LocalFile,
-  localPaths: ReadonlySet<string>,
+  { localPaths, isListingFresh }: Surroundings,
 ): Promise<string> {
   for (let nth = 1; ; nth++) {
     const path = logAlias(file.path, nth);
     if (nth > 1 && localPaths.has(path)) continue;
+    if (!isListingFresh) {
+      const known = context.inventory.get(path);
+      await listAgain(context, path, known ? [known] : [], (listed) => listed === path);
+    }
     const stored = context.inventory.get(path);
     if (!stored || (await agree(context, stored, file))) return path;
+  }
+}
+
+/** Replaces what is known of some files by a new listing of them. */
+async function listAgain(
+  { bucket, inventory }: UploadContext,
+  startsWith: string,
+  known: StoredFile[],
+  isWanted: (path: string) => boolean,
+): Promise<void> {
+  const objects = await bucket.list({ startsWith });
+  for (const file of known) inventory.forget(file);
+  for (const object of objects) {
+    if (isWanted(parseKey(object.key).path)) inventory.record(object);
   }
 }

@@ -1,12 +1,13 @@
 import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
 import { readRecordBatches } from '@pkg/shared/event-files';
 import { printable } from '@pkg/shared/text';
+import { Inventory } from '../layout/inventory.js';
 import { kindOf, segmentKey } from '../layout/names.js';
 import { MIB, type Range } from '../layout/parts.js';
 import { md5Of, md5OfRange, readRange } from '../local/read.js';
 import type { LocalFile } from '../local/walk.js';
 import type { UploadContext } from './context.js';
-import { place } from './placement.js';
+import { place, type Surroundings } from './placement.js';
 
 const MIN_SEGMENT_BYTES = MIB;
 const MAX_SEGMENT_BYTES = 32 * MIB;
@@ -30,17 +31,24 @@ export class Tail {
   #storedPath = '';
   #open: OpenSegment | undefined;
   #syncedStamp: string | undefined;
-  #cutsAtRecords: boolean;
+  #cutsAtRecords = false;
 
-  constructor(context: UploadContext, path: string) {
+  constructor(context: UploadContext) {
     this.#context = context;
-    this.#cutsAtRecords = kindOf(path) === 'events';
   }
 
   /** @param isFinal No later sync will follow, so even an empty file goes up. */
-  async sync(file: LocalFile, localPaths: ReadonlySet<string>, isFinal: boolean): Promise<void> {
+  async sync(file: LocalFile, around: Surroundings, isFinal: boolean): Promise<void> {
     if (file.stamp === this.#syncedStamp) return;
-    if (!(await this.#hasOnlyGrown(file))) await this.#attach(file, localPaths, isFinal);
+    const canCarryOn = (await this.#hasOnlyGrown(file)) && (await this.#isAsItWasLeft());
+    if (!canCarryOn) {
+      this.#open = undefined;
+      this.#cutsAtRecords = kindOf(file.path) === 'events';
+      // Nothing goes up before the first record: a late empty put could not be fenced off by
+      // starting a new segment, which would have the same key.
+      if (!isFinal && (await this.#cut(file, 0, 1)) === 0) return;
+      await this.#attach(file, around);
+    }
     if (this.#open?.state === 'unsure') await this.#advance(file, this.#open, 'sealed');
     while (this.#open && this.#open.end < file.size) {
       const start = isFull(this.#open, file.size) ? this.#open.end : this.#open.start;
@@ -48,7 +56,7 @@ export class Tail {
       if (end === this.#open.end) break;
       await this.#advance(file, { start, end });
     }
-    if (this.#context.inventory.get(this.#storedPath)) this.#syncedStamp = file.stamp;
+    this.#syncedStamp = file.stamp;
   }
 
   async #hasOnlyGrown({ fullPath, size }: LocalFile): Promise<boolean> {
@@ -57,30 +65,32 @@ export class Tail {
     return open.md5.equals(await md5OfRange(fullPath, open));
   }
 
+  /** Someone else may have pushed the same file meanwhile. Carrying on would then double records. */
+  async #isAsItWasLeft(): Promise<boolean> {
+    const { start, end, state } = this.#open as OpenSegment;
+    const after = start > 0 ? segmentKey(this.#storedPath, start - 1) : undefined;
+    const objects = await this.#context.bucket.list({ startsWith: this.#storedPath, after });
+    const storedEnd = new Inventory(objects).get(this.#storedPath)?.size ?? 0;
+    return state === 'unsure' ? storedEnd <= end : storedEnd === end;
+  }
+
   /** Finds the position from the listing. No segment is open while the bucket is ahead. */
-  async #attach(file: LocalFile, localPaths: ReadonlySet<string>, isFinal: boolean): Promise<void> {
+  async #attach(file: LocalFile, around: Surroundings): Promise<void> {
     const { bucket, inventory, tally } = this.#context;
-    const detach = (): void => {
-      this.#open = undefined;
-    };
-    detach();
-    this.#storedPath = await place(this.#context, file, localPaths);
+    this.#storedPath = await place(this.#context, file, around);
     if (this.#storedPath !== file.path) {
-      tally.note(
-        `${printable(file.path)} is stored as ${bucket.url(this.#storedPath)}, after what the prefix already held`,
-      );
+      const url = bucket.url(this.#storedPath);
+      tally.note(`${printable(file.path)} is stored as ${url}, after what the prefix already held`);
     }
     const stored = inventory.get(this.#storedPath);
     if (!stored) {
-      // Nothing goes up before the first record: a late empty put could not be fenced off by
-      // starting a new segment, which would have the same key.
-      const end = await this.#cut(file, 0, MAX_SEGMENT_BYTES);
-      if (end > 0 || isFinal) await this.#advance(file, { start: 0, end });
-      return;
+      return this.#advance(file, { start: 0, end: await this.#cut(file, 0, MAX_SEGMENT_BYTES) });
     }
     for (const { end: start, nextStart: end } of stored.breaks) {
-      if (start < end && end <= file.size)
-        await this.#advance(file, { start, end }).finally(detach);
+      if (start > end || end > file.size) continue;
+      await this.#advance(file, { start, end }).finally(() => {
+        this.#open = undefined;
+      });
     }
     // Another tool may have stored part of a record, which the next segment could not carry on.
     const { start } = stored.last;
@@ -125,13 +135,10 @@ export class Tail {
       await readRange(file.fullPath, start, bytes);
       const open: OpenSegment = { start, end, md5: md5Of(bytes), state: 'unsure' };
       this.#open = open;
-      let outcome = state;
       const key = segmentKey(this.#storedPath, start);
-      const object = await bucket.put(key, { bytes, md5: open.md5 }, () => {
-        outcome = 'sealed';
-      });
+      const { object, wasRetried } = await bucket.putSegment(key, { bytes, md5: open.md5 });
       inventory.record(object);
-      open.state = outcome;
+      open.state = wasRetried ? 'sealed' : state;
     });
     tally.moved(file.path, end - start);
   }

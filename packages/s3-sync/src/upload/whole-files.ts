@@ -3,6 +3,7 @@ import { SidelogError } from '@pkg/shared/errors';
 import { printable } from '@pkg/shared/text';
 import type { Body } from '../bucket/bucket.js';
 import { agree } from '../bucket/compare.js';
+import { isObjectChanged } from '../bucket/failures.js';
 import { putInParts } from '../bucket/multipart.js';
 import { foldersAbove, parseKey } from '../layout/names.js';
 import { PART_BYTES, type Range } from '../layout/parts.js';
@@ -91,7 +92,13 @@ export class WholeFiles {
     const segments = [{ ...object, start: 0, end: object.size }];
     // A downloaded copy of a segment may be behind the segment itself.
     const fits = start > 0 ? object.size >= file.size : object.size === file.size;
-    if (fits && (await agree(this.#context, { segments }, file))) return true;
+    const isSame =
+      fits &&
+      (await agree(this.#context, { segments }, file).catch((error) => {
+        // Someone else has deleted it since the listing.
+        if (!isObjectChanged(error)) throw error;
+      }));
+    if (isSame) return true;
     if (start === 0) return false;
     const message = `${printable(file.fullPath)} differs from the segment ${bucket.url(file.path)}, which is left as it is`;
     throw new SidelogError('ERR_CONFLICT', message);
