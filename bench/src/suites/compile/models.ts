@@ -1,3 +1,4 @@
+import { buildCnn } from '@pkg/examples/mnist/model';
 import * as tf from '@tensorflow/tfjs';
 
 /** A classifier that gives logits, and the kind of sample that it takes. */
@@ -8,7 +9,7 @@ export interface Workload {
   vocabulary?: number;
 }
 
-export const CLASSES = 10;
+const CLASSES = 10;
 const VOCABULARY = 2000;
 
 const { layers } = tf;
@@ -23,19 +24,6 @@ function mlp(): tf.LayersModel {
     layers: [
       layers.dense({ inputShape: [784], units: 128, activation: 'relu' }),
       layers.dense({ units: 64, activation: 'relu' }),
-      layers.dense({ units: CLASSES }),
-    ],
-  });
-}
-
-function cnn(): tf.LayersModel {
-  return tf.sequential({
-    layers: [
-      layers.conv2d({ inputShape: [28, 28, 1], filters: 16, kernelSize: 3, activation: 'relu' }),
-      layers.maxPooling2d({ poolSize: 2 }),
-      layers.conv2d({ filters: 32, kernelSize: 3, activation: 'relu' }),
-      layers.maxPooling2d({ poolSize: 2 }),
-      layers.flatten(),
       layers.dense({ units: CLASSES }),
     ],
   });
@@ -65,7 +53,7 @@ function resnet(): tf.LayersModel {
 function lstm(): tf.LayersModel {
   return tf.sequential({
     layers: [
-      // The default, an orthogonal matrix, takes longer to make than the whole measurement.
+      // The default, an orthogonal matrix, is slow to make and changes nothing in a step.
       layers.lstm({ inputShape: [28, 28], units: 64, recurrentInitializer: 'glorotUniform' }),
       layers.dense({ units: CLASSES }),
     ],
@@ -103,14 +91,14 @@ function attention(): tf.LayersModel {
 /** The five models that the compiled step is tested and timed on. */
 export const WORKLOADS: Record<string, Workload> = {
   mlp: { build: mlp, sampleShape: [784] },
-  cnn: { build: cnn, sampleShape: [28, 28, 1] },
+  cnn: { build: buildCnn, sampleShape: [28, 28, 1] },
   resnet: { build: resnet, sampleShape: [16, 16, 3] },
   lstm: { build: lstm, sampleShape: [28, 28] },
   attention: { build: attention, sampleShape: [32], vocabulary: VOCABULARY },
 };
 
 /** A column of a data set, as `arrayDataset` takes it. */
-export interface Column {
+interface Column {
   data: Float32Array | Int32Array;
   shape: number[];
 }

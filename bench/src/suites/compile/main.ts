@@ -1,0 +1,83 @@
+// Whole training steps on five models: the Runner beside stock `model.fit`, and PyTorch on the CNN.
+// `main.js [SECONDS] [ROUNDS]` changes how long each is measured for, and how many times.
+import { join } from 'node:path';
+import { runNode } from '@pkg/harness';
+import { runPeer } from '../../peers.js';
+import { duration, figure, percentile, printTable } from '../../report.js';
+import { BATCH_SIZE, ENGINES } from './engines.js';
+import type { Counts, Timing } from './measure.js';
+import { WORKLOADS } from './models.js';
+
+const [seconds = '3', rounds = '3'] = process.argv.slice(2);
+const engines = Object.keys(ENGINES);
+const models = Object.keys(WORKLOADS);
+
+async function measure<Result>(engine: string, model: string, amount: string): Promise<Result> {
+  const script = join(import.meta.dirname, 'measure.js');
+  const { code, stdout, stderr } = await runNode([script, engine, model, amount]);
+  if (code !== 0) throw new Error(`${engine} failed on ${model}:\n${stderr}`);
+  return JSON.parse(stdout) as Result;
+}
+
+const counts = [];
+for (const model of models) {
+  for (const engine of engines) {
+    counts.push({ model, engine, ...(await measure<Counts>(engine, model, 'count')) });
+  }
+}
+printTable('Calls of the native addon in one step', counts);
+
+// The engines take turns, so that a slow spell of the machine falls on all of them.
+const timings: ({ engine: string; model: string } & Timing)[] = [];
+for (let round = 0; round < Number(rounds); round++) {
+  for (const model of models) {
+    for (const engine of engines) {
+      timings.push({ engine, model, ...(await measure<Timing>(engine, model, seconds)) });
+    }
+  }
+  timings.push({
+    engine: 'PyTorch',
+    model: 'cnn',
+    ...(await runPeer<Timing>('torch_step.py', [seconds])),
+  });
+}
+
+function median(engine: string, model: string, key: keyof Timing = 'stepMs'): number {
+  const own = timings.filter((timing) => timing.engine === engine && timing.model === model);
+  return percentile(
+    own.map((timing) => timing[key]),
+    0.5,
+  );
+}
+
+function row(model: string, key: keyof Timing): Record<string, string> {
+  const cells = engines.map((engine) => [engine, duration(median(engine, model, key))]);
+  return { model, ...Object.fromEntries(cells) };
+}
+
+const lead = (peer: string, model: string): number => median(peer, model) / median('Runner', model);
+printTable(
+  `A training step, at a batch size of ${BATCH_SIZE}`,
+  models.map((model) => ({
+    ...row(model, 'stepMs'),
+    'Runner over model.fit': `${figure(lead('model.fit', model))}×`,
+  })),
+);
+const product = models.reduce((soFar, model) => soFar * lead('model.fit', model), 1);
+console.log(`\nGeometric mean: ${figure(product ** (1 / models.length))}× model.fit.`);
+console.log(
+  `PyTorch's eager step on the CNN: ${duration(median('PyTorch', 'cnn'))}, ` +
+    `so the Runner is ${figure(lead('PyTorch', 'cnn'))}× as fast.`,
+);
+
+printTable(
+  'From the start of the process to the end of step 1',
+  models.map((model) => row(model, 'firstStepMs')),
+);
+console.log(
+  `\nPyTorch on the CNN, from its first import: ${duration(median('PyTorch', 'cnn', 'firstStepMs'))}.`,
+);
+printTable(
+  'To the end of step 5, with the graph made',
+  models.map((model) => row(model, 'fifthStepMs')),
+);
