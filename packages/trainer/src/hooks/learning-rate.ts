@@ -161,6 +161,10 @@ export class PlateauLrHook extends LrHook {
     return this.afterTrainEpoch(context);
   }
 
+  afterRun(): void {
+    this.#scale = 1;
+  }
+
   saveState(): { monitor: MonitorState; scale: number } {
     return { monitor: this.#monitor.saveState(), scale: this.#scale };
   }

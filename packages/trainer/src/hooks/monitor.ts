@@ -48,7 +48,7 @@ export class Monitor {
   readonly #sign: number;
   readonly #minDelta: number;
   #window: LogWindow | undefined;
-  #restored: Totals = {};
+  #restored: MonitorState | undefined;
 
   constructor(owner: string, { monitor = 'loss', mode, minDelta = 0 }: MonitorOptions) {
     this.#owner = owner;
@@ -66,9 +66,12 @@ export class Monitor {
   /** Call it in `beforeRun`. */
   start({ validates, logBuffer }: AnyContext): void {
     if (this.#source === 'val' && !validates) throw this.#refuse('needs validation data');
-    if (validates && this.#source !== 'train') return;
-    this.#window = logBuffer.window();
-    this.#window.totals = this.#restored;
+    // A hook may go into several runs, and each starts afresh unless it is resumed.
+    const { best, stalled = 0, totals = {} } = this.#restored ?? {};
+    this.#restored = undefined;
+    Object.assign(this, { best, stalled });
+    this.#window = validates && this.#source !== 'train' ? undefined : logBuffer.window();
+    if (this.#window) this.#window.totals = totals;
   }
 
   /** Call it after both kinds of epoch. Says whether the metric improved, or nothing if it is not due. */
@@ -95,10 +98,8 @@ export class Monitor {
     return { key, best, stalled, totals: this.#window?.totals ?? {} };
   }
 
-  loadState({ key, best, stalled, totals }: MonitorState): void {
-    if (key !== this.key) return;
-    Object.assign(this, { best, stalled });
-    this.#restored = totals;
+  loadState(state: MonitorState): void {
+    if (state.key === this.key) this.#restored = state;
   }
 
   #refuse(fault: string): SidelogError {

@@ -13,7 +13,7 @@ const schema = v.strictObject({ priority: priorityOption(85) });
 /** On a terminal, shows a bar with the ETA and metrics in place of the text logger's training lines. */
 export class ProgressBarHook implements AnyHook {
   readonly priority: number;
-  readonly #pace = new Pace();
+  #pace = new Pace();
   #window: LogWindow | undefined;
   #drawnMs = Number.NEGATIVE_INFINITY;
 
@@ -22,6 +22,7 @@ export class ProgressBarHook implements AnyHook {
   }
 
   beforeRun({ rank, logBuffer }: AnyContext): void {
+    this.#pace = new Pace();
     if (rank === 0 && process.stdout.isTTY && process.env.TERM !== 'dumb')
       this.#window = logBuffer.window();
   }

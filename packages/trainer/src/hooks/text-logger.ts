@@ -7,10 +7,11 @@ import { listValues, Pace, position } from './progress-text.js';
 
 /** Prints progress and metrics, and keeps them in `<timestamp>.log` and `<timestamp>.log.json`. */
 export class TextLoggerHook extends LoggerHook {
-  readonly #pace = new Pace();
+  #pace = new Pace();
 
   override beforeRun(context: AnyContext): void {
     super.beforeRun(context);
+    this.#pace = new Pace();
     const { modelName, weights, worldSize, seed, workDir } = context;
     const size = weights
       .reduce((sum, { variable }) => sum + variable.size, 0)

@@ -58,6 +58,7 @@ export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
       try {
         await work();
       } catch (error) {
+        if (errors.includes(error)) return;
         if (errors.push(error) > 1) state.logger.warn(`A further error: ${messageOf(error)}`);
         state.error = errors[0];
         cluster.fail(error);

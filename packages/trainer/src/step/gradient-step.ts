@@ -30,7 +30,7 @@ export class GradientStep implements Step {
   readonly #loss: Options['loss'];
   readonly #accumulate: number;
   readonly #weights: WeightSet;
-  readonly #regularized: tf.LayersModel[];
+  readonly #regularizers: (() => tf.Scalar)[];
   readonly #cluster: Cluster;
   readonly #execute: Execute;
   readonly #update: Update;
@@ -40,7 +40,7 @@ export class GradientStep implements Step {
     this.#loss = options.loss;
     this.#accumulate = options.accumulate ?? 1;
     this.#weights = weights;
-    this.#regularized = weights.regularized();
+    this.#regularizers = weights.regularizers();
     this.#cluster = cluster;
     this.#execute = execute;
     this.#update = new Update(options.optimizer, options);
@@ -108,7 +108,7 @@ export class GradientStep implements Step {
         `The loss function must synchronously return { loss }, with loss a scalar tensor; got ${got}`,
       );
     }
-    const penalties = this.#regularized.flatMap((model) => model.calculateLosses());
+    const penalties = this.#regularizers.map((regularizer) => regularizer());
     if (penalties.length > 0) loss = tf.addN([loss, ...penalties]);
     Object.assign(outputs, keepOutputs('The loss function', { ...returned, loss }));
     return loss as tf.Scalar;

@@ -43,14 +43,14 @@ export class WeightSet {
     return [...new Set([...inModels, ...this.#bare])].filter(({ variable }) => variable.trainable);
   }
 
-  /** The models that have regularizers. */
-  regularized(): tf.LayersModel[] {
-    return this.#models.filter((model) => tf.tidy(() => model.calculateLosses().length > 0));
+  /** The regularizers' losses. A `Sequential` that has not been called yet would report none. */
+  regularizers(): (() => tf.Scalar)[] {
+    return [...new Set(this.#models.flatMap(leavesOf))].flatMap((layer) => layer.losses);
   }
 
   #addModel(prefix: string, model: tf.LayersModel): void {
     this.#models.push(model);
-    for (const weight of weightsOf(model)) {
+    for (const weight of leavesOf(model).flatMap((layer) => layer.weights)) {
       this.#add(prefix + weight.originalName, weight.read() as tf.Variable);
     }
   }
@@ -66,6 +66,6 @@ export class WeightSet {
   }
 }
 
-function weightsOf(layer: tf.layers.Layer): tf.LayerVariable[] {
-  return layer instanceof tf.LayersModel ? layer.layers.flatMap(weightsOf) : layer.weights;
+function leavesOf(layer: tf.layers.Layer): tf.layers.Layer[] {
+  return layer instanceof tf.LayersModel ? layer.layers.flatMap(leavesOf) : [layer];
 }

@@ -1,0 +1,113 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { runScript, scratchDir } from '@pkg/harness';
+import * as tf from '@tensorflow/tfjs';
+import { expect, test } from 'vitest';
+import { CheckpointHook, Runner, TensorBoardHook } from '../../dist/index.js';
+import { counting, linear, logged, run, stepsOf } from '../fixtures.ts';
+
+const fail = (message) => {
+  throw new Error(message);
+};
+const data = { train: counting(9, { batchSize: 1 }) };
+
+test.each(['step', 'hook', 'data'])(
+  'after an error in the %s, all after-run hooks run, logs are flushed and it is thrown',
+  async (place) => {
+    const failAt = (here, iter) => here === place && iter === 3 && fail('first');
+    const options = linear({ maxIters: 9, workDir: scratchDir() });
+    const seen = [];
+    const hooks = [
+      { beforeTrainIter: ({ iter }) => void failAt('hook', iter), afterRun: () => fail('second') },
+      { afterRun: ({ error }) => void seen.push(error.message) },
+      new TensorBoardHook({ interval: 2 }),
+    ];
+    const loss = (batch, { iter }) => failAt('step', iter) || options.loss(batch);
+    function* train() {
+      for (let iter = 0; ; iter++) yield failAt('data', iter) || { x: tf.ones([1]) };
+    }
+    const before = tf.memory().numTensors;
+    await expect(run({ ...options, loss, hooks }, { train })).rejects.toThrow('first');
+    expect(seen).toEqual(['first']);
+    expect(stepsOf((await logged(options.workDir))['loss/train'])).toEqual([2, 3]);
+    expect(tf.memory().numTensors).toBe(before);
+  },
+);
+
+test.each([
+  ['loss', (w) => w.div(0), /loss was Infinity at iteration 4/],
+  // The loss is 0, and its gradient is not finite.
+  ['gradient', (w) => w.sub(w).sqrt(), /weight 'w' is not finite after iteration 4/],
+])(
+  'a %s that is not finite ends the run before a good checkpoint is replaced',
+  async (_, broken, message) => {
+    const hooks = [new CheckpointHook({ everyIters: 2, keepLast: 1 })];
+    const options = linear({ maxIters: 4, workDir: scratchDir(), hooks });
+    const loss = (batch, { iter }) =>
+      iter === 3 ? { loss: broken(options.variables.w) } : options.loss(batch);
+    await expect(run({ ...options, loss }, data)).rejects.toMatchObject({
+      code: 'ERR_NOT_FINITE',
+      message: expect.stringMatching(message),
+    });
+    expect(readdirSync(join(options.workDir, 'checkpoints'))).toEqual(['iter-00000002']);
+  },
+);
+
+test.each([
+  [{ maxIter: 1 }, /unknown option 'maxIter'/],
+  [{ maxIters: undefined }, /give maxIters or maxEpochs/],
+  [{ maxIters: 1.5 }, /maxIters must be a whole number/],
+  [{ optimizer: 'adam' }, /optimizer must be an optimizer/],
+  [{ variables: [tf.scalar(1)] }, /must be a tf.Variable/],
+  [{ trainStep() {} }, /either loss or trainStep/],
+  [{ loss: undefined, trainStep() {}, clipNorm: 1 }, /clipNorm needs a loss function/],
+  [{ resume: true }, /resume needs workDir or s3Dir/],
+  [{ workDir: 's3://bucket/run' }, /s3Dir takes a URL/],
+  [{ hooks: [{ afterTrainIters() {} }] }, /unknown stage 'afterTrainIters'/],
+  [{ hooks: [{ onBatchEnd() {} }] }, /has no stage method/],
+  [{ hooks: [TensorBoardHook] }, /must be a hook object/],
+  [{ hooks: [{ priority: 'SOON', beforeRun() {} }] }, /from 0 to 100 or one of HIGHEST/],
+  [{ hooks: [{ type: 'Tensorboard' }] }, /Unknown hook type 'Tensorboard'/],
+  [{ hooks: [{ type: 'TensorBoardHook', intervall: 1 }] }, /unknown option 'intervall'/],
+  [{ hooks: [{ type: 'TextLoggerHook', interval: 0 }] }, /TextLoggerHook: the option interval/],
+  [{ hooks: [{ type: 'EarlyStoppingHook', monitor: 'reward' }] }, /needs mode/],
+])('refuses bad options %#', (options, message) => {
+  expect(() => new Runner(linear({ maxIters: 1, ...options }))).toThrow(message);
+});
+
+test.each([
+  [{ loss: () => tf.scalar(1) }, data, /got a bare tensor/],
+  [{ loss: ({ x }) => ({ loss: x }) }, data, /a loss of shape \[1\]/],
+  [{ loss: undefined, trainStep: async () => ({}) }, data, /must not be async/],
+  [{}, { ...data, validation: data.train }, /unknown option 'validation'/],
+  [{}, { train: { x: 1 } }, /Data must be an arrayDataset/],
+  [
+    { hooks: [{ type: 'EarlyStoppingHook', monitor: 'los', mode: 'min' }] },
+    data,
+    /'los' found no such train metric; there are 'loss'/,
+  ],
+  [{ hooks: [{ type: 'CheckpointHook', monitor: 'loss/val' }] }, data, /needs validation data/],
+  [{ hooks: [{ type: 'LrHook' }, { type: 'CosineLrHook' }] }, data, /one learning-rate hook/],
+])('refuses a bad run %#', async (options, runData, message) => {
+  await expect(run(linear({ maxIters: 1, ...options }), runData)).rejects.toThrow(message);
+});
+
+test('works in SM_OUTPUT_DATA_DIR, else in a new folder under runs/, and exits by itself', async () => {
+  const [cwd, output] = [scratchDir(), scratchDir()];
+  const { code, stdout } = await runScript(`
+    import * as tf from '@tensorflow/tfjs';
+    import { Runner } from '@pkg/trainer';
+    process.chdir(${JSON.stringify(cwd)});
+    const options = { variables: [], optimizer: tf.train.sgd(1), trainStep() {}, maxIters: 1, quiet: true };
+    for (const place of ['', '', ${JSON.stringify(output)}]) {
+      process.env.SM_OUTPUT_DATA_DIR = place;
+      console.log((await new Runner(options).run({ train: [{}] })).workDir);
+    }`);
+  const made = readdirSync(join(cwd, 'runs')).sort();
+  expect(made).toEqual([expect.stringMatching(/^\d{8}-\d{6}$/), expect.any(String)]);
+  expect([code, ...stdout.trim().split('\n')]).toEqual([
+    0,
+    ...made.map((name) => join(cwd, 'runs', name)),
+    output,
+  ]);
+});

@@ -1,0 +1,114 @@
+import { existsSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import which from 'which';
+import { checkpointsIn, lossCurve, runJob } from './start-job.ts';
+
+// Two ranks on this machine, talking over shared memory and loopback only.
+const LAUNCHERS = {
+  'mpirun.openmpi':
+    '--allow-run-as-root --oversubscribe --bind-to none --mca btl self,vader --mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 -np 2',
+  'mpirun.mpich': '-hosts 127.0.0.1 -iface lo -launcher fork -genv UCX_TLS self,sm -np 2',
+};
+
+function isInstalled(launcher) {
+  if (which.sync(launcher, { nothrow: true })) return true;
+  if (process.env.CI === 'true')
+    throw new Error(`Cannot run the MPI tests: no ${launcher} on the PATH`);
+  console.warn(`Skipping MPI tests: no ${launcher} on the PATH`);
+  return false;
+}
+
+const near = (values) => values.map((value) => expect.closeTo(value, 4));
+const launch = (launcher, options) =>
+  runJob(options, [launcher, ...LAUNCHERS[launcher].split(' ')]);
+
+for (const launcher of Object.keys(LAUNCHERS)) {
+  describe.runIf(isInstalled(launcher))(launcher, () => {
+    test('two ranks at batch b end with one rank’s weights and metrics at batch 2b', async () => {
+      const options = { isPlain: true, clipNorm: 0.5 };
+      const one = await runJob({ ...options, batchSize: 8 });
+      const two = await launch(launcher, { ...options, batchSize: 4 });
+      expect(two).toMatchObject({ code: 0, worldSize: 2, weights: near(one.weights) });
+      expect(two.ranks[1].weights).toEqual(two.weights);
+      expect(two.valMetrics).toEqual({
+        loss: expect.closeTo(one.valMetrics.loss, 5),
+        id: expect.closeTo(12, 5),
+      });
+      expect(two.ranks.flatMap(({ validated }) => validated).sort((a, b) => a - b)).toEqual(
+        one.validated,
+      );
+      expect(await lossCurve(two.workDir)).toEqual((await lossCurve(one.workDir)).map(near));
+      expect(existsSync(`${two.workDir}-1`)).toBe(false);
+      expect(two.stdout.match(/Training /g)).toHaveLength(1);
+    });
+
+    test('an error on one rank ends the job, and rank 0 still flushes its logs', async () => {
+      const { code, ranks, workDir } = await launch(launcher, {
+        mishap: { rank: 1, iter: 7, action: 'throw' },
+      });
+      expect(code).not.toBe(0);
+      expect(ranks.map(({ error }) => error)).toEqual([
+        'Rank 1 failed: a hook broke',
+        'a hook broke',
+      ]);
+      expect((await lossCurve(workDir)).at(-1)[0]).toBe(7);
+    });
+  });
+}
+
+describe.runIf(isInstalled('mpirun.openmpi'))('ranks agree', () => {
+  const onTwo = (options) => launch('mpirun.openmpi', options);
+
+  test('on a signal to one of them, and resume exactly with no shared disk', async () => {
+    const options = { accumulate: 2, resume: true };
+    const stopped = await onTwo({ ...options, mishap: { rank: 1, iter: 7, action: 'SIGTERM' } });
+    expect(stopped.ranks).toMatchObject([0, 1].map(() => ({ iter: 7, stopReason: 'SIGTERM' })));
+    const resumed = await onTwo({ ...options, workDir: stopped.workDir });
+    const { weights } = await onTwo(options);
+    expect(resumed.ranks).toMatchObject([0, 1].map(() => ({ startIter: 7, weights })));
+  });
+
+  test('on stopping early', async () => {
+    const { code, ranks } = await onTwo({ patience: 1 });
+    expect(code).toBe(0);
+    expect(ranks).toMatchObject([0, 1].map(() => ({ iter: 8, weights: ranks[0].weights })));
+  });
+
+  test('on a NaN that only one of them had', async () => {
+    const { code, stderr, workDir } = await onTwo({ mishap: { rank: 1, iter: 6, action: 'nan' } });
+    expect(code).not.toBe(0);
+    expect(stderr).toContain('The loss was NaN at iteration 7');
+    expect(checkpointsIn(workDir)).toEqual(['iter-00000005']);
+  });
+
+  test('on the end of an epoch when shards are uneven, and count each sample once', async () => {
+    const { code, ranks } = await onTwo({ isPlain: true, shards: [1, 3], maxEpochs: 2 });
+    expect(code).toBe(0);
+    expect(ranks).toMatchObject(
+      [0, 1].map(() => ({ iter: 6, weights: ranks[0].weights, valMetrics: { id: 0.75 } })),
+    );
+  });
+
+  test('on a work directory that only rank 0 knows to be used', async () => {
+    const { workDir } = await runJob({ maxIters: 1 });
+    const { code, stderr } = await onTwo({ workDir });
+    expect(code).not.toBe(0);
+    expect(stderr).toContain('holds the checkpoints of a run');
+  });
+});
+
+test.each([
+  [
+    { SLURM_PROCID: '0', SLURM_STEP_NUM_TASKS: '4', SIDELOG_MPI_LIBRARY: 'libnone.so' },
+    /one of 4 processes, but they cannot train together: no MPI library loaded/,
+  ],
+  [
+    { RANK: '0', WORLD_SIZE: '2', OMPI_MCA_ess_singleton_isolated: '1', OMPI_MCA_btl: 'self' },
+    /one of 2 processes, but they cannot train together/,
+  ],
+  [{ RANK: '2', WORLD_SIZE: '2' }, /are not a rank and a number of ranks/],
+])('refuses to train separate models under %o', async (env, message) => {
+  const { code, stderr, ranks } = await runJob({}, [], env);
+  expect({ code, ranks }).toEqual({ code: 1, ranks: [] });
+  expect(stderr).toMatch(message);
+});

@@ -1,0 +1,83 @@
+import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
+import { hasConda, Minio, TensorBoard, waitFor } from '@pkg/harness';
+import { list } from '@pkg/s3-sync';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { checkpointsIn, lossCurve, runJob } from './start-job.ts';
+
+describe.runIf(hasConda())('a run with s3Dir', () => {
+  const given = {};
+  const storedCheckpoints = async (s3Dir) => [
+    ...new Set(
+      (await list(s3Dir)).flatMap(
+        ({ path }) => /^checkpoints\/iter-0*([^/]+)/.exec(path)?.[1] ?? [],
+      ),
+    ),
+  ];
+
+  beforeAll(async () => {
+    [given.minio, given.straight] = await Promise.all([Minio.start(), runJob()]);
+  });
+
+  test('goes on from an empty disk, shows one curve, and prunes only what it pruned locally', async () => {
+    const s3Dir = `s3://${await given.minio.createBucket()}/runs/a/`;
+    const options = { s3Dir, checkpoints: { everyIters: 3, keepLast: 2 } };
+    const first = await runJob({ ...options, mishap: { iter: 14, action: 'throw' } });
+    expect(first.error).toBe('a hook broke');
+    expect(await storedCheckpoints(s3Dir)).toEqual(['9', '12']);
+
+    const refused = await runJob(options);
+    expect(refused.stderr).toContain(`${s3Dir} holds the checkpoints of a run`);
+
+    const second = await runJob({ ...options, resume: true });
+    expect(second).toMatchObject({
+      code: 0,
+      stderr: expect.not.stringContaining('Warning: iter'),
+      startIter: 12,
+      weights: given.straight.weights,
+    });
+    expect(checkpointsIn(second.workDir)).toHaveLength(2);
+    // The second machine never had checkpoint 9.
+    expect(await storedCheckpoints(s3Dir)).toEqual(['9', '21', '24']);
+
+    const board = await TensorBoard.start(s3Dir);
+    await waitFor(
+      'the last point',
+      async () => (await board.scalars('.', 'loss/train')).at(-1)[0] === 24,
+    );
+    const curve = (await lossCurve(given.straight.workDir)).map(([step, value]) => [
+      step,
+      expect.closeTo(value, 6),
+    ]);
+    expect(await board.scalars('.', 'loss/train')).toEqual(curve);
+    await board.stop();
+  });
+
+  test('mirrors on SIGTERM, and passes over an unfinished and a damaged upload', async () => {
+    const Bucket = await given.minio.createBucket();
+    const options = {
+      s3Dir: `s3://${Bucket}`,
+      checkpoints: { everyIters: 5, keepLast: 9 },
+      resume: true,
+    };
+    await runJob({ ...options, mishap: { iter: 17, action: 'SIGTERM' } });
+    expect(await storedCheckpoints(options.s3Dir)).toEqual(['5', '10', '15', '17']);
+    const { client } = given.minio;
+    await client.send(
+      new DeleteObjectCommand({ Bucket, Key: 'checkpoints/iter-00000017/manifest.json' }),
+    );
+    await client.send(
+      new PutObjectCommand({ Bucket, Key: 'checkpoints/iter-00000015/weights.bin', Body: 'x' }),
+    );
+
+    const resumed = await runJob(options);
+    expect(resumed).toMatchObject({ code: 0, startIter: 10, weights: given.straight.weights });
+    expect(resumed.stderr).toContain('iter-00000015 is damaged');
+    expect(await storedCheckpoints(options.s3Dir)).toContain('15-2');
+  });
+
+  test('fails before the first step if the bucket is missing', async () => {
+    const { code, stderr, ranks } = await runJob({ s3Dir: 's3://no-such-bucket/a' });
+    expect({ code, ranks }).toEqual({ code: 1, ranks: [] });
+    expect(stderr).toContain('no-such-bucket');
+  });
+});

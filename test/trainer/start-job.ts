@@ -1,0 +1,35 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { scratchDir, startProcess } from '@pkg/harness';
+import { readEvents } from '@pkg/summary-writer';
+
+/** Starts job.js, after the launcher's words if there are any. `done` has each rank's result. */
+export function startJob(options = {}, launcher = [], env = {}) {
+  const settings = { workDir: join(scratchDir(), 'run'), resultDir: scratchDir(), ...options };
+  const script = join(import.meta.dirname, 'job.js');
+  const [command, ...args] = [...launcher, process.execPath, script, JSON.stringify(settings)];
+  const started = startProcess(command, args, { env: { ...process.env, ...env } });
+  const done = started.finished.then((finished) => {
+    const ranks = readdirSync(settings.resultDir)
+      .sort()
+      .map((name) => JSON.parse(readFileSync(join(settings.resultDir, name), 'utf8')));
+    return { ...finished, ...ranks[0], ranks, workDir: settings.workDir };
+  });
+  return { ...started, done };
+}
+
+export const runJob = (...args) => startJob(...args).done;
+
+export function checkpointsIn(workDir) {
+  const folder = join(workDir, 'checkpoints');
+  return existsSync(folder) ? readdirSync(folder).sort() : [];
+}
+
+/** The training loss as `[step, value]`, in the order of the files. */
+export async function lossCurve(workDir) {
+  const points = [];
+  for await (const { tag, step, value } of readEvents(workDir)) {
+    if (tag === 'loss/train') points.push([step, value]);
+  }
+  return points;
+}
