@@ -7,7 +7,7 @@ export {
   startProcess,
   startScript,
 } from './child.js';
-export { CACHE_DIR, condaEnvironment, hasConda, ROOT_DIR } from './conda.js';
+export { CACHE_DIR, condaEnvironment, hasConda, ROOT_DIR, serversBin } from './conda.js';
 export { type Fault, FaultProxy, type SeenRequest } from './fault-proxy.js';
 export { CREDENTIALS, pointAwsAt } from './loopback.js';
 export { Minio } from './minio.js';

@@ -87,37 +87,11 @@ export class S3Bucket {
     return objects;
   }
 
-  /** Writes an object. `beforeRetry` hears that an attempt was given up, which may yet land. */
-  async put(key: string, { bytes, md5 }: Body, beforeRetry?: Request<void>): Promise<StoredObject> {
-    let attempts = 0;
-    const { ETag } = await this.send(
-      { permission: 's3:PutObject', key },
-      async (s3, target, options) => {
-        if (attempts++ > 0) await beforeRetry?.(s3, target, options);
-        return s3.putObject(
-          { ...target, Body: bytes, ContentMD5: md5.toString('base64') },
-          options,
-        );
-      },
+  async put(key: string, body: Body): Promise<StoredObject> {
+    const { ETag } = await this.send({ permission: 's3:PutObject', key }, (s3, target, options) =>
+      s3.putObject({ ...target, ...payloadOf(body) }, options),
     );
-    return { key, size: bytes.length, etag: ETag, modifiedMs: Date.now() };
-  }
-
-  /** Writes a segment, and tells whether an abandoned attempt may yet land. */
-  async putSegment(
-    key: string,
-    body: Body,
-  ): Promise<{ object: StoredObject; wasRetried: boolean }> {
-    let wasRetried = false;
-    const object = await this.put(key, body, async (s3, target, options) => {
-      wasRetried = true;
-      // After an outage, someone may have pushed more than these bytes before this retry is due.
-      const stored = await s3.headObject(target, options).catch((error) => {
-        if (![403, 404].includes(error.$metadata?.httpStatusCode)) throw error;
-      });
-      if ((stored?.ContentLength ?? 0) > body.bytes.length) throw objectChanged(this.url(key));
-    });
-    return { object, wasRetried };
+    return { key, size: body.bytes.length, etag: ETag, modifiedMs: Date.now() };
   }
 
   /** Fills `into` from byte `start` of an object, provided that it has `etag`, if one is given. */
@@ -181,4 +155,9 @@ export class S3Bucket {
 /** A range as HTTP spells it. */
 export function httpRange({ start, end }: Range): string {
   return `bytes=${start}-${end - 1}`;
+}
+
+/** A body as the SDK takes it. */
+export function payloadOf({ bytes, md5 }: Body): { Body: Buffer; ContentMD5: string } {
+  return { Body: bytes, ContentMD5: md5.toString('base64') };
 }

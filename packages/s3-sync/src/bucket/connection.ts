@@ -15,6 +15,7 @@ const MAX_SILENCE_MS = 10_000;
 const SEND_BUFFER_BYTES = 4 * MIB;
 const SLOWEST_BYTES_PER_MS = 64;
 const NODE_WARNING_SWITCH = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
+const SILENT = { debug(): void {}, info(): void {}, warn(): void {}, error(): void {} };
 
 type Handle = NodeHttpHandler['handle'];
 
@@ -72,6 +73,8 @@ export class Connection {
       profile,
       // The SDK writes notes on the object that it is given.
       credentials: credentials && { ...credentials },
+      // A profile that is named outright beats keys in the environment, with no warning due.
+      ...(profile && { logger: SILENT }),
       ignoreConfiguredEndpointUrls: true,
       // Other stores seldom have a host name for each bucket.
       forcePathStyle: endpoint !== undefined,

@@ -44,10 +44,14 @@ export function isFatal(error: unknown): boolean {
   return /^ERR_S3_(NO_BUCKET|REGION|CREDENTIALS|ENDPOINT|STOPPED)$/.test(codeOf(error) ?? '');
 }
 
+export function statusOf(error: unknown): number | undefined {
+  return (error as SdkError).$metadata?.httpStatusCode;
+}
+
 /** The region that a refusal says the bucket is in. */
 export function regionNamedBy(error: unknown): string | undefined {
-  const { name = '', Region, $metadata, $response } = error as SdkError;
-  if (!WRONG_REGION.test(name) && $metadata?.httpStatusCode !== 301) return undefined;
+  const { name = '', Region, $response } = error as SdkError;
+  if (!WRONG_REGION.test(name) && statusOf(error) !== 301) return undefined;
   return $response?.headers?.['x-amz-bucket-region'] ?? Region;
 }
 
@@ -83,8 +87,8 @@ export function explain(
   { location, server }: { location: Location; server: string },
 ): SidelogError {
   if (error instanceof SidelogError) return error;
-  const { name = '', $metadata } = error as SdkError;
-  const status = $metadata?.httpStatusCode;
+  const { name = '' } = error as SdkError;
+  const status = statusOf(error);
   const url = urlOf(location, key);
   const fail = (code: string, message: string): SidelogError =>
     new SidelogError(`ERR_S3_${code}`, printable(message));

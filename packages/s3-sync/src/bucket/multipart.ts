@@ -1,7 +1,7 @@
 import type { StoredObject } from '../layout/inventory.js';
 import { bareEtag, etagOfParts, MIB, partsOf, type Range, split } from '../layout/parts.js';
 import { forEach } from '../local/concurrency.js';
-import { type Body, httpRange, type Request, type S3Bucket } from './bucket.js';
+import { type Body, httpRange, payloadOf, type Request, type S3Bucket } from './bucket.js';
 
 const PARTS_AT_ONCE = 6;
 /** Far below S3's limit on one copy, so that each request is answered soon. */
@@ -17,8 +17,8 @@ export async function putInParts(
   withPart: <T>(range: Range, send: (body: Body) => Promise<T>) => Promise<T>,
 ): Promise<StoredObject> {
   const etag = await assemble(bucket, key, partsOf(size), (id, range) =>
-    withPart(range, async ({ bytes, md5 }) => {
-      const part = { ...id, Body: bytes, ContentMD5: md5.toString('base64') };
+    withPart(range, async (body) => {
+      const part = { ...id, ...payloadOf(body) };
       const { ETag } = await write(bucket, key, (s3, target, options) =>
         s3.uploadPart({ ...target, ...part }, options),
       );

@@ -38,19 +38,17 @@ export class Downloader {
     this.#root = root;
   }
 
-  async fetch({ path, segments, breaks: [gap] }: StoredFile): Promise<void> {
+  async fetch({ path, segments, size, gaps: [gap] }: StoredFile): Promise<void> {
     const url = this.#context.bucket.url(path);
     if (!isPlainPath(path)) {
       throw new SidelogError('ERR_UNSAFE_PATH', `${url} is left out: its key is not a plain path`);
     }
-    const joined = gap ? segments.filter(({ start }) => start < gap.nextStart) : segments;
-    const size = joined.at(-1)?.end;
-    if (size !== undefined) await this.#fetchJoined({ path, size, segments: joined });
-    if (!gap) return;
-    const fault = gap.end < gap.nextStart ? 'has a gap' : 'has segments that overlap';
+    if (!gap) return this.#fetchJoined({ path, size, segments });
+    const before = segments.filter(({ start }) => start < gap.start);
+    if (before.length > 0) await this.#fetchJoined({ path, size: gap.start, segments: before });
     throw new SidelogError(
       'ERR_S3_GAP',
-      `${url} ${fault}: one segment ends at byte ${gap.end} and the next starts at ${gap.nextStart}. Only the bytes before that were pulled`,
+      `${url} has a gap from byte ${gap.start} to ${gap.end}. Only the bytes before it were pulled`,
     );
   }
 
@@ -60,9 +58,18 @@ export class Downloader {
     const local = await (exists ? this.#matching(file, fullPath) : this.#underOwnName(file));
     if (exists && !local) throw this.#conflict(file, fullPath);
     this.#taken.add(local?.fullPath ?? fullPath);
-    if (!local) return this.#create(file, fullPath);
-    this.#context.tally.expect(-Math.min(local.size, file.size));
-    if (local.size < file.size) await this.#append(file, local);
+    this.#context.tally.expect(-Math.min(local?.size ?? 0, file.size));
+    if (!local) await this.#create(file, fullPath);
+    else if (local.size < file.size) await this.#append(file, local);
+    await this.#checkOverlaps(file, local?.fullPath ?? fullPath);
+  }
+
+  /** Two pushes at once may cut a file in different places. That is harmless if it is one file. */
+  async #checkOverlaps({ path, size, segments }: Joined, fullPath: string): Promise<void> {
+    const overlapping = segments.filter(({ start }, i) => i > 0 && start !== segments[i - 1].end);
+    if (await agree(this.#context, { segments: overlapping }, { fullPath, size })) return;
+    const url = this.#context.bucket.url(path);
+    throw new SidelogError('ERR_S3_GAP', `${url} has segments that overlap and disagree`);
   }
 
   /** The local file, if it is the stored one, or an earlier or later state of a growing one. */
@@ -113,12 +120,12 @@ export class Downloader {
     // A segment may grow meanwhile, but its listed bytes stay. Any other object must not change.
     const etagOf = ({ etag }: Segment): string | undefined =>
       kindOf(file.path) === 'whole' ? etag : undefined;
-    const pieces = file.segments.flatMap((segment) =>
-      split({ start: Math.max(segment.start, from), end: segment.end }).map((range) => ({
-        segment,
-        ...range,
-      })),
-    );
+    let covered = from;
+    const pieces = file.segments.flatMap((segment) => {
+      const ranges = split({ start: covered, end: segment.end });
+      covered = Math.max(covered, segment.end);
+      return ranges.map((range) => ({ segment, ...range }));
+    });
     await forEach(pieces, concurrency, ({ segment, start, end }) =>
       buffers.use(end - start, async (bytes) => {
         await bucket.read(segment.key, start - segment.start, bytes, etagOf(segment));

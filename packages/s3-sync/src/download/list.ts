@@ -17,7 +17,6 @@ export async function listTree(
 export async function listFiles(bucket: S3Bucket): Promise<StoredFile[]> {
   let { files } = new Inventory(await bucket.list());
   // A listing is no snapshot: a segment may grow, and be followed, between two of its pages.
-  if (files.some(({ breaks }) => breaks.length > 0))
-    ({ files } = new Inventory(await bucket.list()));
+  if (files.some(({ gaps }) => gaps.length > 0)) ({ files } = new Inventory(await bucket.list()));
   return files.sort((a, b) => (a.path < b.path ? -1 : 1));
 }

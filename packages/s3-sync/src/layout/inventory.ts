@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { kindOf, parseKey, REPLACED_FOLDER } from './names.js';
+import type { Range } from './parts.js';
 
 /** An object in the bucket. */
 export interface StoredObject {
@@ -12,10 +13,7 @@ export interface StoredObject {
 }
 
 /** An object, and the bytes of its file that it holds. */
-export interface Segment extends StoredObject {
-  start: number;
-  end: number;
-}
+export interface Segment extends StoredObject, Range {}
 
 /** A file in the bucket. One that went up whole has a single segment. */
 export class StoredFile {
@@ -27,19 +25,28 @@ export class StoredFile {
     this.path = path;
   }
 
+  /** The segment that holds the end of the file. */
   get last(): Segment {
-    return this.segments[this.segments.length - 1];
+    return this.segments.reduce((a, b) => (b.end >= a.end ? b : a));
   }
 
   get size(): number {
     return this.last.end;
   }
 
-  /** Where a segment does not start at the `end` of the one before it. */
-  get breaks(): { end: number; nextStart: number }[] {
-    return this.segments
-      .map(({ start }, i) => ({ end: this.segments[i - 1]?.end ?? 0, nextStart: start }))
-      .filter(({ end, nextStart }) => end !== nextStart);
+  /** The bytes before the end that no segment holds. */
+  get gaps(): Range[] {
+    const gaps: Range[] = [];
+    let covered = 0;
+    for (const { start, end } of this.segments) {
+      if (start > covered) gaps.push({ start: covered, end: start });
+      covered = Math.max(covered, end);
+    }
+    return gaps;
+  }
+
+  segmentAt(start: number): Segment | undefined {
+    return this.segments.findLast((segment) => segment.start === start);
   }
 }
 

@@ -9,6 +9,8 @@ export interface UploadContext {
   bucket: S3Bucket;
   /** The listing from the start, kept up with what has been done since. */
   inventory: Inventory;
+  /** The stored files that may be replaced or removed: this directory held them, or a copy is kept. */
+  ours: Set<string>;
   /** Each kind of file has its own, so that none waits for another. */
   buffers: Buffers;
   tally: Tally;

@@ -4,15 +4,13 @@ import { join, posix } from 'node:path';
 import { SidelogError } from '@pkg/shared/errors';
 import { isObjectChanged } from '../bucket/failures.js';
 import { copy } from '../bucket/multipart.js';
-import { kindOf, REPLACED_FOLDER } from '../layout/names.js';
+import { kindOf, originalOf, REPLACED_FOLDER } from '../layout/names.js';
 import { ifPresent } from '../local/read.js';
 import type { UploadContext } from './context.js';
 
 /** Sees to it that no overwrite or removal destroys a file that this directory never held. */
 export class Keeper {
   readonly #context: UploadContext;
-  /** The stored files that were seen to equal a local one, or that have been copied aside. */
-  readonly #ours = new Set<string>();
   readonly #folder: string;
 
   constructor(context: UploadContext) {
@@ -21,26 +19,18 @@ export class Keeper {
     this.#folder = `${REPLACED_FOLDER}/${time}-${randomBytes(2).toString('hex')}`;
   }
 
-  isOurs(path: string): boolean {
-    return this.#ours.has(path);
-  }
-
-  claim(path: string): void {
-    this.#ours.add(path);
-  }
-
   /** Copies a stored file aside, unless it is ours. */
   async keep(path: string): Promise<void> {
-    const { bucket, inventory, warn } = this.#context;
+    const { bucket, inventory, ours, warn } = this.#context;
     const stored = inventory.get(path);
-    if (!stored || this.isOurs(path)) return;
+    if (!stored || ours.has(path)) return;
     for (const segment of stored.segments) {
       await copy(bucket, segment, `${this.#folder}/${segment.key}`).catch((error) => {
         // Someone else has deleted it since the listing.
         if (!isObjectChanged(error)) throw error;
       });
     }
-    this.claim(path);
+    ours.add(path);
     const message = `Earlier versions of some files were moved to ${bucket.url(this.#folder)}`;
     warn(new SidelogError('ERR_S3_REPLACED', message));
   }
@@ -50,18 +40,19 @@ export class Keeper {
    * excepted. The `last` files go first, so that none outlives what it vouches for.
    */
   async remove(target: string, last: readonly string[]): Promise<void> {
-    const { bucket, directory, inventory } = this.#context;
+    const { bucket, directory, inventory, ours } = this.#context;
+    const exists = (path: string): Promise<unknown> => ifPresent(lstat(join(directory, path)));
     const rank = (path: string): number => (last.includes(posix.basename(path)) ? 0 : 1);
     const doomed = inventory.files
       .filter(({ path }) => `${path}/`.startsWith(`${target}/`) && kindOf(path) !== 'events')
       .sort((a, b) => rank(a.path) - rank(b.path));
     for (const file of doomed) {
       const { path, segments } = file;
-      if (await ifPresent(lstat(join(directory, path)))) continue;
+      if ((await exists(path)) || (await exists(originalOf(path)))) continue;
       await this.keep(path);
       for (const { key } of segments.toReversed()) await bucket.delete(key);
       inventory.forget(file);
-      this.#ours.delete(path);
+      ours.delete(path);
     }
   }
 }

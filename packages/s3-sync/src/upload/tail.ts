@@ -1,6 +1,8 @@
 import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
 import { readRecordBatches } from '@pkg/shared/event-files';
 import { printable } from '@pkg/shared/text';
+import { isObjectChanged } from '../bucket/failures.js';
+import { putSegment } from '../bucket/put-segment.js';
 import { Inventory } from '../layout/inventory.js';
 import { kindOf, segmentKey } from '../layout/names.js';
 import { MIB, type Range } from '../layout/parts.js';
@@ -56,6 +58,7 @@ export class Tail {
       if (end === this.#open.end) break;
       await this.#advance(file, { start, end });
     }
+    if (this.#open) this.#context.ours.add(this.#storedPath);
     this.#syncedStamp = file.stamp;
   }
 
@@ -70,7 +73,9 @@ export class Tail {
     const { start, end, state } = this.#open as OpenSegment;
     const after = start > 0 ? segmentKey(this.#storedPath, start - 1) : undefined;
     const objects = await this.#context.bucket.list({ startsWith: this.#storedPath, after });
-    const storedEnd = new Inventory(objects).get(this.#storedPath)?.size ?? 0;
+    const stored = new Inventory(objects).get(this.#storedPath);
+    for (const segment of stored?.segments ?? []) this.#context.inventory.record(segment);
+    const storedEnd = stored?.size ?? 0;
     return state === 'unsure' ? storedEnd <= end : storedEnd === end;
   }
 
@@ -86,9 +91,8 @@ export class Tail {
     if (!stored) {
       return this.#advance(file, { start: 0, end: await this.#cut(file, 0, MAX_SEGMENT_BYTES) });
     }
-    for (const { end: start, nextStart: end } of stored.breaks) {
-      if (start > end || end > file.size) continue;
-      await this.#advance(file, { start, end }).finally(() => {
+    for (const gap of stored.gaps.filter(({ end }) => end <= file.size)) {
+      await this.#advance(file, gap).finally(() => {
         this.#open = undefined;
       });
     }
@@ -99,7 +103,8 @@ export class Tail {
       await this.#advance(file, { start, end });
     } else if (end === stored.size) {
       const md5 = await md5OfRange(file.fullPath, { start, end });
-      this.#open = { start, end, md5, state: 'stored' };
+      const isFollowed = stored.last !== stored.segments.at(-1);
+      this.#open = { start, end, md5, state: isFollowed ? 'sealed' : 'stored' };
     }
   }
 
@@ -136,7 +141,12 @@ export class Tail {
       const open: OpenSegment = { start, end, md5: md5Of(bytes), state: 'unsure' };
       this.#open = open;
       const key = segmentKey(this.#storedPath, start);
-      const { object, wasRetried } = await bucket.putSegment(key, { bytes, md5: open.md5 });
+      const etag = inventory.get(this.#storedPath)?.segmentAt(start)?.etag;
+      const body = { bytes, md5: open.md5 };
+      const { object, wasRetried } = await putSegment(bucket, key, body, etag).catch((error) => {
+        if (isObjectChanged(error)) this.#open = undefined;
+        throw error;
+      });
       inventory.record(object);
       open.state = wasRetried ? 'sealed' : state;
     });

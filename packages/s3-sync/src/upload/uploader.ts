@@ -105,6 +105,7 @@ export class Uploader {
       directory: this.#directory,
       bucket: this.#bucket,
       inventory: new Inventory(await this.#bucket.list()),
+      ours: new Set<string>(),
       tally: this.tally,
       warn: (warning: Error): void => {
         if (this.tally.note(warning.message)) this.#settings.onError?.(warning);

@@ -38,11 +38,11 @@ export class WholeFiles {
   }
 
   async pass({ quietMs, syncGrowing }: WholePass): Promise<Problems> {
-    const { directory, warn, tally } = this.#context;
+    const { directory, ours, warn, tally } = this.#context;
     const problems = new Problems();
     const files = await walk(directory, 'whole', problems, warn);
     const changed = files.filter(
-      ({ path, stamp }) => this.#syncedStamps.get(path) !== stamp || !this.#keeper.isOurs(path),
+      ({ path, stamp }) => this.#syncedStamps.get(path) !== stamp || !ours.has(path),
     );
     tally.expect(changed.reduce((sum, { size }) => sum + size, 0));
     const send = (file: LocalFile): Promise<void> =>
@@ -75,19 +75,20 @@ export class WholeFiles {
 
   async #sync(file: LocalFile, quietMs: number): Promise<void> {
     if (Math.abs(Date.now() - file.modifiedMs) < quietMs) throw fileChanged(file.fullPath);
-    if (!this.#keeper.isOurs(file.path) && (await this.#isStored(file))) {
-      this.#context.tally.expect(-file.size);
+    const { ours, tally } = this.#context;
+    if (!ours.has(file.path) && (await this.#isStored(file))) {
+      tally.expect(-file.size);
     } else {
       await this.#upload(file);
     }
-    this.#keeper.claim(file.path);
+    ours.add(file.path);
     this.#syncedStamps.set(file.path, file.stamp);
   }
 
   async #isStored(file: LocalFile): Promise<boolean> {
     const { inventory, bucket } = this.#context;
     const { path, start } = parseKey(file.path);
-    const object = inventory.get(path)?.segments.find((segment) => segment.start === start);
+    const object = inventory.get(path)?.segmentAt(start);
     if (!object) return false;
     const segments = [{ ...object, start: 0, end: object.size }];
     // A downloaded copy of a segment may be behind the segment itself.

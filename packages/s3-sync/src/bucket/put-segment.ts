@@ -1,0 +1,55 @@
+import type { StoredObject } from '../layout/inventory.js';
+import { bareEtag } from '../layout/parts.js';
+import { type Body, payloadOf, type S3Bucket } from './bucket.js';
+import { objectChanged, statusOf } from './failures.js';
+
+/** The stores that turned out not to understand conditional writes. */
+const unconditional = new WeakSet<S3Bucket>();
+
+/**
+ * Writes a segment over the object with `etag`, or where there is none. The write is conditional
+ * wherever the store allows, so that one which arrives late, even from a process that has been
+ * killed since, cannot shrink its successor.
+ *
+ * @returns The object, and whether an abandoned attempt may yet arrive.
+ */
+export async function putSegment(
+  bucket: S3Bucket,
+  key: string,
+  body: Body,
+  etag: string | undefined,
+): Promise<{ object: StoredObject; wasRetried: boolean }> {
+  const size = body.bytes.length;
+  let attempts = 0;
+  const { ETag } = await bucket.send(
+    { permission: 's3:PutObject', key },
+    async (s3, target, options) => {
+      const storedEtag = async (): Promise<string | undefined> => {
+        const stored = await s3.headObject(target, options).catch((error) => {
+          if (statusOf(error) !== 403 && statusOf(error) !== 404) throw error;
+        });
+        if ((stored?.ContentLength ?? 0) > size) throw objectChanged(bucket.url(key));
+        return stored?.ETag;
+      };
+      // The last attempt may have worked, or someone may have pushed during the outage.
+      const expected = attempts++ === 0 ? etag : await storedEtag();
+      const put = { ...target, ...payloadOf(body) };
+      if (unconditional.has(bucket)) return s3.putObject(put, options);
+      try {
+        const condition = expected ? { IfMatch: expected } : { IfNoneMatch: '*' };
+        return await s3.putObject({ ...put, ...condition }, options);
+      } catch (error) {
+        const mayBeCondition =
+          /^(NotImplemented|PreconditionFailed|InvalidArgument|InvalidRequest)$/.test(
+            (error as Error).name,
+          );
+        if (!mayBeCondition || bareEtag(await storedEtag()) !== bareEtag(expected)) throw error;
+        // It was refused although it holds.
+        const result = await s3.putObject(put, options);
+        unconditional.add(bucket);
+        return result;
+      }
+    },
+  );
+  return { object: { key, size, etag: ETag, modifiedMs: Date.now() }, wasRetried: attempts > 1 };
+}

@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { scratchDir } from '@pkg/harness';
+import fc from 'fast-check';
+import { expect, it, onTestFinished } from 'vitest';
+import { list, pull } from '../dist/index.js';
+import { eventAlias, originalOf, parseKey, segmentKey } from '../dist/layout/names.js';
+
+const eventName = fc.stringMatching(/^events\.out\.tfevents\.\d{10}\.[a-z.-]{1,8}\.\d{1,5}$/);
+
+it('names segments so that they sort by offset and read back', () => {
+  fc.assert(
+    fc.property(eventName, fc.maxSafeNat(), fc.maxSafeNat(), (path, a, b) => {
+      expect(parseKey(segmentKey(path, a))).toEqual({ path, start: a });
+      expect(segmentKey(path, a) < segmentKey(path, b)).toBe(a < b);
+    }),
+  );
+});
+
+it('names each alias after every segment before it, without growing ever longer', () => {
+  fc.assert(
+    fc.property(eventName, fc.array(eventName), fc.maxSafeNat(), (first, later, offset) => {
+      let newest = `run/${first}`;
+      for (const name of later) {
+        const alias = eventAlias(`run/${name}`, newest);
+        expect(alias > segmentKey(newest, offset)).toBe(true);
+        expect(originalOf(alias)).toBe(`run/${name}`);
+        expect(alias.length).toBeLessThan(110);
+        newest = alias;
+      }
+    }),
+  );
+});
+
+/** MinIO refuses odd keys that S3 takes, so a stand-in lists them. Every object holds `x`. */
+async function serve(listing: string) {
+  const server = createServer(({ url }, response) =>
+    response.end(url?.includes('list-type') ? listing : 'x'),
+  );
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  return { endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+}
+
+it('pulls nothing outside the directory, whatever the keys are', async () => {
+  const root = scratchDir();
+  const keys = ['../out', 'a/../../out', `${root}/out`, 'a//b', './a', '..', 'fine'];
+  const contents = keys.map(
+    (key) =>
+      `<Contents><Key>run/${key}</Key><Size>1</Size><LastModified>2026-01-01T00:00:00Z</LastModified></Contents>`,
+  );
+  const options = await serve(
+    `<ListBucketResult><Name>bucket</Name>${contents.join('')}</ListBucketResult>`,
+  );
+  await expect(pull('s3://bucket/run', join(root, 'in'), options)).rejects.toMatchObject({
+    code: 'ERR_UNSAFE_PATH',
+    message: expect.stringContaining('6 files failed'),
+  });
+  expect(readdirSync(root, { recursive: true })).toEqual(['in', 'in/fine']);
+});
+
+it('does not take a web page for an empty bucket', async () => {
+  const options = await serve('<html><body>Console</body></html>');
+  await expect(list('s3://bucket', options)).rejects.toMatchObject({ code: 'ERR_S3_ENDPOINT' });
+});
