@@ -7,7 +7,7 @@ import { copyUploads } from './uploads.js';
 import { runEagerly, type Work } from './work.js';
 
 /** Steps that never repeat would grow the traces for ever. At this many ops they start afresh. */
-const MAX_TRACED_OPS = 200_000;
+const MAX_TRACED_OPS = 100_000;
 
 /** The members of the backend through which ops are run, and tensors read and freed. */
 type Gateway = Pick<

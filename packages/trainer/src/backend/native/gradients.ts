@@ -8,7 +8,8 @@ type Gradient = (
 
 /** Gradients that pass over the activations fewer times. `undefined` defers to the stock one. */
 const GRADIENTS: Record<string, Gradient> = {
-  Relu: (dy, [x]) => (x.dtype === 'float32' ? { x: () => reluGrad(dy, x) } : undefined),
+  // The output is positive where the input is. Using it lets a graph overwrite the input.
+  Relu: (dy, [, y]) => (y.dtype === 'float32' ? { x: () => reluGrad(dy, y) } : undefined),
 
   // The stock ones multiply by an array of ones the size of `x`, filled in JavaScript.
   Sum: (dy, [x], { axis }) => ({ x: () => spread(dy, x.shape, axis as number[]) }),
@@ -56,6 +57,7 @@ export function replaceGradients(): void {
     const stock = tf.getGradient(kernelName);
     tf.registerGradient({
       ...stock,
+      outputsToSave: [kernelName === 'Relu'],
       gradFunc: (dy, saved, attrs) =>
         (tf.getBackend() === 'tensorflow' && gradient(dy as tf.Tensor, saved, attrs)) ||
         stock.gradFunc(dy, saved, attrs),
