@@ -1,0 +1,10 @@
+// The writer beside tfjs-node, torch and tensorboardX. `BENCH_ONLY` is a pattern that picks parts.
+import { benchFootprint } from './footprint.js';
+import { benchReading } from './reading.js';
+import { benchWriting } from './writing.js';
+
+const only = new RegExp(process.env.BENCH_ONLY ?? '');
+
+await benchWriting(only);
+if (only.test('reading')) await benchReading();
+if (only.test('footprint')) await benchFootprint();
