@@ -103,9 +103,16 @@ test.each([
     /one of 4 processes, but they cannot train together: no MPI library loaded/,
   ],
   [
-    { RANK: '0', WORLD_SIZE: '2', OMPI_MCA_ess_singleton_isolated: '1', OMPI_MCA_btl: 'self' },
+    {
+      RANK: '0',
+      WORLD_SIZE: '2',
+      OMPI_MCA_ess_singleton_isolated: '1',
+      OMPI_MCA_btl: 'self',
+      OMPI_MCA_oob_tcp_if_include: 'lo',
+    },
     /one of 2 processes, but they cannot train together/,
   ],
+  [{ SM_HOSTS: '["algo-1","algo-2"]', SIDELOG_MPI_LIBRARY: 'libnone.so' }, /SM_HOSTS says/],
   [{ RANK: '2', WORLD_SIZE: '2' }, /are not a rank and a number of ranks/],
 ])('refuses to train separate models under %o', async (env, message) => {
   const { code, stderr, ranks } = await runJob({}, [], env);

@@ -47,7 +47,7 @@ export class EmaHook implements AnyHook {
 
   beforeRun({ weights }: AnyContext): void {
     for (const [index, weight] of weights.entries()) {
-      if (weight.variable.trainable)
+      if (isAveraged(weight.variable))
         this.#state.averages[index] ??= retain<tf.Tensor>(weight.variable);
       weight.average = this.#state.averages[index];
     }
@@ -64,7 +64,7 @@ export class EmaHook implements AnyHook {
       );
       for (const [index, weight] of weights.entries()) {
         const { variable, average } = weight;
-        if (!average && !variable.trainable) continue;
+        if (!average && !isAveraged(variable)) continue;
         const from = average ?? variable;
         averages[index] = tf.keep(tf.add(from, tf.mul(tf.sub(variable, from), gain)));
         weight.average = averages[index];
@@ -106,4 +106,8 @@ export class EmaHook implements AnyHook {
   loadState(state: State): void {
     this.#state = state;
   }
+}
+
+function isAveraged({ trainable, dtype }: tf.Variable): boolean {
+  return trainable && dtype === 'float32';
 }

@@ -78,6 +78,8 @@ export class Monitor {
   async check(context: AnyContext): Promise<boolean | undefined> {
     if ((context.mode === 'train') !== (this.#window !== undefined)) return undefined;
     const metrics = (await this.#window?.drain()) ?? context.valMetrics;
+    // A resumed epoch may have had no batch left.
+    if (this.#window && Object.keys(metrics).length === 0) return undefined;
     // A key that a hook added may differ between ranks, and all must decide alike.
     const [value] = context.gather(metrics[this.key]);
     if (typeof value !== 'number') {
