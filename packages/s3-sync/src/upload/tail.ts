@@ -76,6 +76,7 @@ export class Tail {
     const stored = new Inventory(objects).get(this.#storedPath);
     for (const segment of stored?.segments ?? []) this.#context.inventory.record(segment);
     const storedEnd = stored?.size ?? 0;
+    if (state === 'stored' && stored?.segments.length !== 1) return false;
     return state === 'unsure' ? storedEnd <= end : storedEnd === end;
   }
 
