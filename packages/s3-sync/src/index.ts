@@ -1,5 +1,6 @@
 export type {
   ConnectionOptions,
+  ListedFile,
   MirrorOptions,
   Progress,
   PullOptions,
@@ -8,4 +9,4 @@ export type {
   TransferSummary,
 } from './caller/options.js';
 export { s3Mirror } from './caller/s3-mirror.js';
-export { type ListedFile, list, pull, push } from './caller/transfers.js';
+export { list, pull, push } from './caller/transfers.js';

@@ -42,6 +42,14 @@ export interface TransferSummary extends Omit<Progress, 'totalBytes'> {
   notes: string[];
 }
 
+/** A file in the bucket, its segments taken together. */
+export interface ListedFile {
+  /** The path below the prefix, with `/` between names. */
+  path: string;
+  /** The size in bytes. */
+  size: number;
+}
+
 /** What {@link push} and {@link pull} both take. */
 export interface TransferOptions extends ConnectionOptions {
   /** Called whenever the transfer advances. */

@@ -5,6 +5,7 @@ import { describe } from '@pkg/shared/text';
 import { parseLocation } from '../layout/location.js';
 import {
   type ConnectionOptions,
+  type ListedFile,
   listSettings,
   type PullOptions,
   type PushOptions,
@@ -12,14 +13,6 @@ import {
   pushSettings,
   type TransferSummary,
 } from './options.js';
-
-/** A file in the bucket, its segments taken together. */
-export interface ListedFile {
-  /** The path below the prefix, with `/` between names. */
-  path: string;
-  /** The size in bytes. */
-  size: number;
-}
 
 /**
  * Uploads what the prefix lacks of a directory tree, which may still be growing. It deletes nothing.

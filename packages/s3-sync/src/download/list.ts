@@ -1,6 +1,5 @@
 import { S3Bucket } from '../bucket/bucket.js';
-import type { ConnectionSettings } from '../caller/options.js';
-import type { ListedFile } from '../caller/transfers.js';
+import type { ConnectionSettings, ListedFile } from '../caller/options.js';
 import { Inventory, type StoredFile } from '../layout/inventory.js';
 import type { Location } from '../layout/location.js';
 

@@ -11,6 +11,7 @@ import { Uploader } from '../upload/uploader.js';
 const EXIT_TIMEOUT_MS = 4000;
 const EXIT_DEADLINE_MS = 15_000;
 
+/** Starts to mirror a directory to the prefix that `s3Mirror()` named. */
 export function openMirror({ directory, options, onError }: MirrorContext): Mirror {
   const { location, settings } = options as MirrorPlan;
   const { timeoutMs, deadlineMs } = settings;
