@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { hasConda, runScript, TensorBoard, waitFor } from '@pkg/harness';
+import { hasConda, runScript, waitFor } from '@pkg/harness';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { checkpointsIn, lossCurve, runJob, startJob } from './start-job.ts';
+import { checkpointsIn, expectShownAs, lossCurve, runJob, startJob } from './start-job.ts';
 
 describe('a signal', () => {
   test.each([
@@ -63,17 +63,7 @@ describe.runIf(hasConda())('on the native backend, with a compiled step', () => 
   });
 
   test.each(['python', 'rust'])('TensorBoard’s %s loader shows one curve', async (loader) => {
-    const board = await TensorBoard.start(runs.killed.workDir, loader);
-    await waitFor(
-      'the last point',
-      async () => (await board.scalars('.', 'loss/train')).at(-1)[0] === 40,
-    );
-    const curve = (await lossCurve(runs.straight.workDir)).map(([step, value]) => [
-      step,
-      expect.closeTo(value, 6),
-    ]);
-    expect(await board.scalars('.', 'loss/train')).toEqual(curve);
-    await board.stop();
+    await expectShownAs(runs.straight.workDir, runs.killed.workDir, loader);
   });
 
   test('plain tf.loadLayersModel opens a checkpoint', async () => {

@@ -23,6 +23,8 @@ const {
   /** The batches that each rank gets from a generator, instead of its share of the arrays. */
   shards,
   patience,
+  /** More options for the TensorBoardHook. */
+  board,
   checkpoints = { everyIters: 5 },
   workDir,
   /** Where each rank leaves `<rank>.json`. */
@@ -32,6 +34,8 @@ const {
 const rank = Number(process.env.OMPI_COMM_WORLD_RANK ?? process.env.PMI_RANK ?? 0);
 
 await useBackend(backend, { log() {} });
+// The plain backend's advice to install another is only noise here.
+tf.backend().firstUse = false;
 // Each rank starts from weights of its own, so a run that did not share rank 0's would show.
 const model = withSeed(rank, () =>
   tf.sequential({
@@ -100,7 +104,7 @@ await new Runner({
   workDir: rank === 0 ? workDir : `${workDir}-${rank}`,
   hooks: [
     new CosineLrHook(),
-    new TensorBoardHook({ interval: 2 }),
+    new TensorBoardHook({ interval: 2, ...board }),
     ...(checkpoints ? [new CheckpointHook(checkpoints)] : []),
     ...(patience ? [new EarlyStoppingHook({ patience, minDelta: 9 })] : []),
     {

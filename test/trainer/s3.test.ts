@@ -1,8 +1,8 @@
 import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
-import { hasConda, Minio, TensorBoard, waitFor } from '@pkg/harness';
-import { list } from '@pkg/s3-sync';
+import { hasConda, Minio, scratchDir, waitFor } from '@pkg/harness';
+import { list, pull } from '@pkg/s3-sync';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { checkpointsIn, lossCurve, runJob } from './start-job.ts';
+import { checkpointsIn, expectShownAs, lossCurve, runJob, startJob } from './start-job.ts';
 
 describe.runIf(hasConda())('a run with s3Dir', () => {
   const given = {};
@@ -39,17 +39,7 @@ describe.runIf(hasConda())('a run with s3Dir', () => {
     // The second machine never had checkpoint 9.
     expect(await storedCheckpoints(s3Dir)).toEqual(['9', '21', '24']);
 
-    const board = await TensorBoard.start(s3Dir);
-    await waitFor(
-      'the last point',
-      async () => (await board.scalars('.', 'loss/train')).at(-1)[0] === 24,
-    );
-    const curve = (await lossCurve(given.straight.workDir)).map(([step, value]) => [
-      step,
-      expect.closeTo(value, 6),
-    ]);
-    expect(await board.scalars('.', 'loss/train')).toEqual(curve);
-    await board.stop();
+    await expectShownAs(given.straight.workDir, s3Dir);
   });
 
   test('mirrors on SIGTERM, and passes over an unfinished and a damaged upload', async () => {
@@ -73,6 +63,23 @@ describe.runIf(hasConda())('a run with s3Dir', () => {
     expect(resumed).toMatchObject({ code: 0, startIter: 10, weights: given.straight.weights });
     expect(resumed.stderr).toContain('iter-00000015 is damaged');
     expect(await storedCheckpoints(options.s3Dir)).toContain('15-2');
+  });
+
+  test('TensorBoardHook mirrors a place of its own, by iteration', async () => {
+    const s3Dir = `s3://${await given.minio.createBucket()}/board`;
+    const board = { logDir: 'board', s3Dir, s3Interval: 24 };
+    // The run never ends, and the mirror's own timer would take half a minute.
+    const { child, output } = startJob({
+      board,
+      mishap: { iter: 25, action: 'hang' },
+      maxIters: 99,
+    });
+    await waitFor('the hook to hang', () => output.stdout.includes('hanging'));
+    const copy = scratchDir();
+    const hasAll = async () => (await pull(s3Dir, copy)) && (await lossCurve(copy)).length === 12;
+    await waitFor('the upload', hasAll, 25_000);
+    child.kill('SIGKILL');
+    expect((await lossCurve(copy)).at(-1)[0]).toBe(24);
   });
 
   test('fails before the first step if the bucket is missing', async () => {

@@ -1,7 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { scratchDir, startProcess } from '@pkg/harness';
+import { scratchDir, startProcess, TensorBoard, waitFor } from '@pkg/harness';
 import { readEvents } from '@pkg/summary-writer';
+import { expect } from 'vitest';
 
 /** Starts job.js, after the launcher's words if there are any. `done` has each rank's result. */
 export function startJob(options = {}, launcher = [], env = {}) {
@@ -32,4 +33,14 @@ export async function lossCurve(workDir) {
     if (tag === 'loss/train') points.push([step, value]);
   }
   return points;
+}
+
+/** Checks that TensorBoard shows for `place` just the training loss that `workDir` holds. */
+export async function expectShownAs(workDir, place, loader?) {
+  const curve = await lossCurve(workDir);
+  const board = await TensorBoard.start(place, loader);
+  const shown = () => board.scalars('.', 'loss/train');
+  await waitFor('the last point', async () => (await shown()).at(-1)[0] === curve.at(-1)[0]);
+  expect(await shown()).toEqual(curve.map(([step, value]) => [step, expect.closeTo(value, 6)]));
+  await board.stop();
 }

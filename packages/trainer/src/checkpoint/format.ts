@@ -31,15 +31,19 @@ export interface StoredWeight {
   trainingValues?: Values;
 }
 
+/** How far a run has come. */
+export interface Progress {
+  epoch: number;
+  iter: number;
+  innerIter: number;
+  /** The epoch's data and hooks are done, and it counts as soon as any validation is. */
+  epochEnded: boolean;
+  validationDue: boolean;
+}
+
 /** A run at one moment, as plain data. The tensors in its `unknown` parts are `{ $tensor }` objects. */
 export interface Snapshot {
-  progress: {
-    epoch: number;
-    iter: number;
-    innerIter: number;
-    epochEnded: boolean;
-    validationDue: boolean;
-  };
+  progress: Progress;
   position: { pass: number; offset: number };
   seed: number;
   epochLength: number | undefined;

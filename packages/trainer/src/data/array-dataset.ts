@@ -6,17 +6,7 @@ import * as v from 'valibot';
 import { randomStream } from '../step/random.js';
 import { type Pass, SeekableSource, type Sized } from './source.js';
 
-type NumberArray =
-  | readonly number[]
-  | Float32Array
-  | Float64Array
-  | Int8Array
-  | Int16Array
-  | Int32Array
-  | Uint8Array
-  | Uint8ClampedArray
-  | Uint16Array
-  | Uint32Array;
+type NumberArray = readonly number[] | Exclude<NodeJS.TypedArray, BigInt64Array | BigUint64Array>;
 
 /** Samples along the first axis: a tensor, or flat row-major data, which is not copied. */
 export type Column =

@@ -4,7 +4,7 @@ import { tensorsIn } from '../step/tensors.js';
 import { type DataSource, openPass, type Pass, type Sized } from './source.js';
 
 /** Where a feed is in its data. */
-export interface Position {
+interface Position {
   pass: number;
   /** The batches taken from this pass. */
   offset: number;

@@ -7,7 +7,7 @@ import { fraction, nonNegative, positive } from '../runner/schemas.js';
 import { Monitor, type MonitorOptions, type MonitorState, monitorEntries } from './monitor.js';
 
 /** What every schedule takes. */
-export interface WarmupOptions extends HookOptions {
+interface WarmupOptions extends HookOptions {
   /** Over this many first iterations, the scheduled rate is scaled linearly up to its full value. */
   warmupIters?: number;
 }

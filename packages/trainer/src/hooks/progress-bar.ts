@@ -21,10 +21,11 @@ export class ProgressBarHook implements AnyHook {
     this.priority = parseOptions('ProgressBarHook', schema, options).priority;
   }
 
-  beforeRun({ rank, logBuffer }: AnyContext): void {
+  beforeRun({ worldSize, logBuffer }: AnyContext): void {
     this.#pace = new Pace();
-    if (rank === 0 && process.stdout.isTTY && process.env.TERM !== 'dumb')
-      this.#window = logBuffer.window();
+    // Open MPI gives its ranks a terminal even when its own output goes to a file.
+    const isWatched = worldSize === 1 && process.stdout.isTTY && process.env.TERM !== 'dumb';
+    this.#window = isWatched ? logBuffer.window() : undefined;
   }
 
   afterTrainIter(context: AnyContext): Promise<void> | undefined {

@@ -21,7 +21,7 @@ import { type RunData, refuse, type Settings } from './options.js';
 import type { RunState } from './run-state.js';
 
 /** Has a chore done when the run ends, before those that were given earlier. */
-export type Defer = (chore: () => unknown) => void;
+type Defer = (chore: () => unknown) => void;
 
 /** Gets all that a run needs, restores any checkpoint, and sees that the ranks start alike. */
 export async function openRun(

@@ -1,5 +1,6 @@
 import type { SummaryWriter } from '@pkg/summary-writer';
 import type * as tf from '@tensorflow/tfjs';
+import type { Progress } from '../checkpoint/format.js';
 import type { SaveRequest } from '../checkpoint/store.js';
 import type { Feed } from '../data/feed.js';
 import { lengthOf } from '../data/source.js';
@@ -14,16 +15,6 @@ import { type Logger, SILENT_LOGGER } from './logger.js';
 import type { RunData, Settings } from './options.js';
 import { isSignal } from './signals.js';
 import { VisualizationBuffer } from './visualization-buffer.js';
-
-/** How far a run has come. A checkpoint holds it as it is. */
-export interface Progress {
-  epoch: number;
-  iter: number;
-  innerIter: number;
-  /** The epoch's data and hooks are done, and it counts as soon as any validation is. */
-  epochEnded: boolean;
-  validationDue: boolean;
-}
 
 /** A validation pass that is under way. */
 interface Validation {

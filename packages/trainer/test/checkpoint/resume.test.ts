@@ -161,3 +161,12 @@ test('a finished run that is resumed does nothing', async () => {
     [8, Math.fround(valMetrics.loss)],
   ]);
 });
+
+test('an optimizer of another class is saved through its own getWeights', async () => {
+  class Custom extends tf.MomentumOptimizer {
+    static className = 'Custom';
+  }
+  const options = () => regression({ optimizer: new Custom(0.02, 0.9), maxIters: 5, hooks: [] });
+  const [straight, broken] = [await resumed(options, []), await resumed(options, [stopAt(2)])];
+  expect(weightsOf(broken.model)).toEqual(weightsOf(straight.model));
+});

@@ -17,6 +17,8 @@ import {
   WEIGHTS,
 } from '../format.js';
 
+/** Node reads and hashes no more than this at once. */
+const MAX_FILE_BYTES = 2 ** 31 - 1;
 const ARRAYS = { float32: Float32Array, int32: Int32Array, bool: Uint8Array };
 
 /** The state file leaves out what the other two files hold. */
@@ -39,6 +41,12 @@ export async function writeCheckpoint(
     [STATE]: encode(state),
     ...(model && { [MODEL]: modelJson(model.topology, weights.slice(0, model.weightCount)) }),
   };
+  if (Object.values(contents).some(({ length }) => length > MAX_FILE_BYTES)) {
+    throw new SidelogError(
+      'ERR_CHECKPOINT',
+      'A checkpoint holds at most 2 GiB of weights, and 2 GiB of optimizer and hook state',
+    );
+  }
   const files = Object.fromEntries(
     Object.entries(contents).map(([name, data]) => [name, sha256(data)]),
   );

@@ -16,7 +16,7 @@ import {
 import { readCheckpoint } from './files.js';
 
 /** What a run finds in its place before it starts. */
-export interface Survey {
+interface Survey {
   /** The names that a new checkpoint must not take. */
   taken: string[];
   /** What the user should be warned of. */
