@@ -14,6 +14,11 @@ export { EarlyStoppingHook, type EarlyStoppingOptions } from './hooks/early-stop
 export { EmaHook, type EmaOptions } from './hooks/ema.js';
 export { type FitCallbackOptions, tensorBoard } from './hooks/fit-callback.js';
 export {
+  ImageVisualizerHook,
+  type ImageVisualizerOptions,
+  type VisualizerInput,
+} from './hooks/image-visualizer.js';
+export {
   CosineLrHook,
   type CosineLrOptions,
   LrHook,

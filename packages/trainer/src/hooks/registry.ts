@@ -4,6 +4,7 @@ import type { AnyHook } from '../runner/hook.js';
 import { CheckpointHook } from './checkpoint.js';
 import { EarlyStoppingHook } from './early-stopping.js';
 import { EmaHook } from './ema.js';
+import { ImageVisualizerHook } from './image-visualizer.js';
 import { CosineLrHook, LrHook, PlateauLrHook, StepLrHook } from './learning-rate.js';
 import { ProgressBarHook } from './progress-bar.js';
 import { TensorBoardHook } from './tensorboard.js';
@@ -25,6 +26,7 @@ const registry = new Map<string, HookClass>(
     CosineLrHook,
     EarlyStoppingHook,
     EmaHook,
+    ImageVisualizerHook,
     LrHook,
     PlateauLrHook,
     ProgressBarHook,
