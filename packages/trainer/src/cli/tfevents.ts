@@ -1,0 +1,2 @@
+// The trainer's tarball carries this package, so it offers its command too.
+import '@pkg/summary-writer/cli';

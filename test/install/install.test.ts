@@ -1,0 +1,148 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { hasConda, Minio, ROOT_DIR } from '@pkg/harness';
+import { buildSync, transformSync } from 'esbuild';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { samplesOf } from '../docs/samples';
+import { copyOfRepo, installed, project } from './project';
+
+const PACKAGES = ['summary-writer', 's3-sync', 'trainer'];
+const [LOGGING, TRAINING] = samplesOf('README.md');
+const toJavaScript = (source) => transformSync(source, { loader: 'ts' }).code;
+const tool = (name) => join(ROOT_DIR, 'node_modules/.bin', name);
+
+const repo = await copyOfRepo();
+const tarball = (name) =>
+  join(
+    repo.cwd,
+    readdirSync(repo.cwd).find((file) => file.startsWith(`pkg-${name}-`)),
+  );
+
+beforeAll(async () => {
+  await repo.run('npm', 'run', 'build');
+  await repo.run('npm', 'pack', ...PACKAGES.map((name) => `--workspace=packages/${name}`));
+});
+
+test.each(PACKAGES)('publint and attw pass the %s tarball', async (name) => {
+  expect(await project().run(tool('publint'), '--strict', tarball(name))).toContain('All good');
+  expect(await project().run(tool('attw'), '--profile=esm-only', tarball(name))).toContain(
+    'node16 (from ESM)',
+  );
+});
+
+describe('the summary-writer tarball', () => {
+  let app: Awaited<ReturnType<typeof installed>>;
+  beforeAll(async () => {
+    app = await installed(tarball('summary-writer'));
+  });
+
+  test('logs from ESM and from require, without TensorFlow.js or the AWS SDK', async () => {
+    app.write('log.mjs', LOGGING);
+    app.write(
+      'log.cjs',
+      LOGGING.replace(/import (.*) from (.*);/, 'const $1 = require($2);').replace('await ', ''),
+    );
+    expect([await app.run('node', 'log.mjs'), await app.run('node', 'log.cjs')]).toEqual(['', '']);
+    expect(await app.bin('tfevents', 'inspect', 'runs')).toMatch(/scalar +200 .*\n +image +2 /);
+    expect([app.has('@tensorflow'), app.has('@aws-sdk')]).toEqual([false, false]);
+  });
+
+  test.each(['esm', 'cjs'])(
+    'bundled as %s, fails at once with the line that mends it',
+    async (format) => {
+      app.write('source.mjs', LOGGING.replace('await ', ''));
+      const outfile = join(app.cwd, `out/bundle.${format === 'esm' ? 'mjs' : 'cjs'}`);
+      const bundle = (external) =>
+        buildSync({
+          entryPoints: [join(app.cwd, 'source.mjs')],
+          bundle: true,
+          platform: 'node',
+          format,
+          outfile,
+          external,
+          logLevel: 'silent',
+        });
+      bundle([]);
+      expect(await app.attempt('node', outfile)).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("mark it as external (esbuild: '--external:@pkg/*')"),
+      });
+      bundle(['@pkg/*']);
+      expect(await app.run('node', outfile)).toBe('');
+    },
+  );
+});
+
+test.runIf(hasConda())('the s3-sync tarball pushes a directory', async () => {
+  const minio = await Minio.start();
+  const url = `s3://${await minio.createBucket()}/docs`;
+  const app = await installed(tarball('s3-sync'));
+  await app.bin('s3-sync', 'push', join(repo.cwd, 'docs'), url);
+  await app.bin('s3-sync', 'pull', url, 'copy');
+  expect(await app.run('diff', '--recursive', join(repo.cwd, 'docs'), 'copy')).toBe('');
+  await minio.stop();
+});
+
+describe.each([
+  ['the trainer tarball', () => tarball('trainer'), [TRAINING]],
+  ['the repository by git URL', () => `git+file://${repo.cwd}`, [TRAINING, LOGGING]],
+])('%s', (_, spec, samples) => {
+  let app: Awaited<ReturnType<typeof installed>>;
+  beforeAll(async () => {
+    app = await installed(spec(), '@tensorflow/tfjs', '@types/node@20');
+    app.write('train.mjs', toJavaScript(TRAINING));
+  });
+
+  test("runs the README's training example and the bins", async () => {
+    expect(await app.run('node', 'train.mjs')).toContain('Backend: wasm');
+    const losses = (await app.bin('tfevents', 'export', 'runs', '--tag', 'loss/train'))
+      .trim()
+      .split('\n');
+    expect(Number(losses.at(-1).split(',').at(-1))).toBeLessThan(0.01);
+    expect(await app.bin('s3-sync', '--help')).toContain('pull');
+    expect(await app.bin('tfjs-trainer', 'doctor')).toContain('tfjs-trainer setup');
+  });
+
+  test('type-checks in a strict consumer', async () => {
+    const sources = [
+      ...samples,
+      "import { BoxDetector } from '@pkg/trainer/detection';\n// @ts-expect-error\nnew BoxDetector({ iou: 1 });",
+    ];
+    const files = sources.map((source, i) => {
+      app.write(`use-${i}.mts`, source);
+      return `use-${i}.mts`;
+    });
+    // Declarations are checked too, but TensorFlow.js's own do not pass.
+    const { stdout } = await app.attempt(
+      tool('tsc'),
+      '--noEmit',
+      '--strict',
+      '--module',
+      'nodenext',
+      '--lib',
+      'esnext',
+      '--target',
+      'esnext',
+      '--types',
+      'node',
+      ...files,
+    );
+    expect(
+      stdout
+        .split('\n')
+        .filter(
+          (line) => /^\S/.test(line) && !/^node_modules\/(@tensorflow|@webgpu|@types)\//.test(line),
+        ),
+    ).toEqual([]);
+  });
+
+  test.runIf(hasConda())(
+    'gets the native backend from tfjs-trainer setup',
+    async () => {
+      await app.bin('tfjs-trainer', 'setup');
+      await app.run('rm', '-r', 'runs');
+      expect(await app.run('node', 'train.mjs')).toContain('Backend: tensorflow');
+    },
+    600_000,
+  );
+});
