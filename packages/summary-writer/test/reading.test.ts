@@ -2,7 +2,9 @@ import { appendFileSync, readFileSync, statSync, symlinkSync, truncateSync } fro
 import { join } from 'node:path';
 import { runNode, scratchDir } from '@pkg/harness';
 import { frameRecord } from '@pkg/shared/records';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { tidy } from '../dist/cli/numbers.js';
 import { eventFiles, logged, readAll } from './support';
 
 const BIN = join(import.meta.dirname, '../bin/tfevents.js');
@@ -109,3 +111,12 @@ test('tfevents export', async () => {
     stdout: '',
   });
 });
+
+test('exported floats read back the same, in at most nine digits', () =>
+  fc.assert(
+    fc.property(fc.float(), (value) => {
+      expect(Math.fround(tidy(value))).toBe(value);
+      if (!Number.isInteger(value)) expect(Number(tidy(value).toPrecision(9))).toBe(tidy(value));
+    }),
+    { numRuns: 3000 },
+  ));

@@ -3,7 +3,7 @@ import { codeOf, SidelogError, toPlainError } from '@pkg/shared/errors';
 import { describe } from '@pkg/shared/text';
 import { type ArrayInput, type ScalarInput, toScalar } from '../input/arrays.js';
 import { type AudioOptions, checkAudio } from '../input/audio.js';
-import { entriesOf, type Step, toStep } from '../input/checks.js';
+import { type Step, toRecord, toStep } from '../input/checks.js';
 import { checkEmbedding, type EmbeddingOptions } from '../input/embedding.js';
 import { toGraph } from '../input/graph.js';
 import { checkHistogram, type HistogramOptions } from '../input/histogram.js';
@@ -82,14 +82,16 @@ export class SummaryWriter implements AsyncDisposable {
       const outbox = this.#channel.begin();
       const checked = readLogOptions(options);
       const at = toStep(step);
-      const points: number[] = [];
-      for (const [tag, value] of entriesOf('the values', values)) {
+      const record = toRecord('the values', values);
+      const tags = Object.keys(record);
+      const numbers = Object.values(record) as number[];
+      const series = tags.map((tag, i) => {
         culprit = tag;
-        points.push(toScalar(value), this.#channel.seriesOf(tag, checked.description));
-      }
+        numbers[i] = toScalar(numbers[i]);
+        return this.#channel.seriesOf(tag, checked.description);
+      });
       const wallTime = wallTimeOf(checked);
-      for (let i = 0; i < points.length; i += 2)
-        outbox.addScalar(points[i + 1], points[i], at, wallTime);
+      for (let i = 0; i < tags.length; i++) outbox.addScalar(series[i], numbers[i], at, wallTime);
       outbox.commit();
     } catch (error) {
       throw naming('scalars', culprit, error);

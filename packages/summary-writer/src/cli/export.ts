@@ -30,25 +30,25 @@ export async function* exportEvents(
 }
 
 function csvLines(events: LoggedEvent[]): string {
-  const rows = events.flatMap(({ run, tag, step, wallTime, kind, value }) => {
-    if (kind !== 'scalar' && kind !== 'text') return [];
-    return [
-      [
-        asText(run),
-        asText(tag),
-        step,
-        wallTime,
-        kind,
-        kind === 'scalar' ? tidy(value) : asText(value),
-      ],
-    ];
-  });
-  return stringify(rows);
+  // Runs and tags repeat on every line, and quoting them again would take most of the time.
+  const names = new Map<string, string>();
+  const name = (text: string): string => {
+    if (!names.has(text)) names.set(text, csvCell(text));
+    return names.get(text) as string;
+  };
+  let lines = '';
+  for (const { run, tag, step, wallTime, kind, value } of events) {
+    if (kind !== 'scalar' && kind !== 'text') continue;
+    const cell = kind === 'scalar' ? tidy(value) : csvCell(value);
+    lines += `${name(run)},${name(tag)},${step},${wallTime},${kind},${cell}\n`;
+  }
+  return lines;
 }
 
-/** A spreadsheet would run a cell that starts like a formula, unless an apostrophe comes first. */
-function asText(value: string | string[] | string[][]): string {
-  return typeof value === 'string' ? value.replace(/^[=+\-@\t\r]/, "'$&") : JSON.stringify(value);
+/** Text as one cell. What a spreadsheet would run as a formula gets an apostrophe first. */
+function csvCell(value: string | string[] | string[][]): string {
+  const text = typeof value === 'string' ? value : JSON.stringify(value);
+  return stringify([[text]], { eof: false, escape_formulas: true, quoted_match: /\r/ });
 }
 
 function jsonLine(event: LoggedEvent): string {

@@ -1,9 +1,19 @@
+const POWERS_OF_TEN = Array.from({ length: 23 }, (_, exponent) => Number(`1e${exponent}`));
+
 /** The shortest number that reads back as the same 32-bit float: 0.31 for 0.3100000023841858. */
 export function tidy(value: number): number {
-  if (Math.fround(value) !== value || Number.isInteger(value)) return value;
-  for (let digits = 6; digits < 9; digits++) {
-    const short = Number(value.toPrecision(digits));
+  if (Math.fround(value) !== value || Number.isInteger(value) || !Number.isFinite(value))
+    return value;
+  const exponent = Math.floor(Math.log10(Math.abs(value)));
+  for (let digits = 6; digits <= 9; digits++) {
+    const short = round(value, digits, digits - 1 - exponent);
     if (Math.fround(short) === value) return short;
   }
-  return Number(value.toPrecision(9));
+  return value;
+}
+
+/** Powers of ten up to 22 are exact, so there arithmetic does what `toPrecision` does, far sooner. */
+function round(value: number, digits: number, decimals: number): number {
+  const power = POWERS_OF_TEN[decimals];
+  return power ? Math.round(value * power) / power : Number(value.toPrecision(digits));
 }

@@ -1,5 +1,5 @@
 import type { Job, NdArray } from '../protocol/jobs.js';
-import { finiteExtent } from './extent.js';
+import { asFloats, statisticsOf } from './floats.js';
 import { type Entry, metadata } from './wire.js';
 
 const WAV_HEADER_BYTES = 44;
@@ -15,7 +15,7 @@ export function encodeAudio(job: Job<'audio'>): Entry {
   const { silence, peak } = levelsOf(samples);
   const gain = FULL_SCALE / peak;
   const [frameStride, channelStride] = channelsFirst ? [1, frames] : [channels, 1];
-  const { data } = samples;
+  const data = asFloats(samples.data);
   for (let channel = 0; channel < channels; channel++) {
     for (let frame = 0; frame < frames; frame++) {
       const level = (data[frame * frameStride + channel * channelStride] - silence) * gain;
@@ -37,7 +37,7 @@ function levelsOf({ data, integral }: NdArray): { silence: number; peak: number 
 }
 
 function peakOf(data: NdArray['data'], usual: number): number {
-  const { min, max } = finiteExtent(data);
+  const { min, max } = statisticsOf(data);
   return Math.max(usual, -min, max);
 }
 

@@ -1,15 +1,18 @@
 import type { Histogram } from '../../generated/events.js';
 import type { Job, Numbers } from '../protocol/jobs.js';
-import { finiteExtent } from './extent.js';
+import { CHUNK_LENGTH, type Floats, forEachChunk, statisticsOf } from './floats.js';
 import { type Entry, metadata } from './wire.js';
+
+// Finding a chunk's slots first and counting them after is twice as quick as doing both in one loop.
+const slots = new Int32Array(CHUNK_LENGTH);
 
 export function encodeHistogram(job: Job<'histogram'>): Entry {
   const { values, buckets } = job.content;
-  return { histo: countValues(values, buckets), metadata: metadata('histograms', job) };
+  return { histo: toHistogram(values, buckets), metadata: metadata('histograms', job) };
 }
 
-function countValues(values: Numbers, wanted: number): Histogram.$Properties {
-  const { min, max } = finiteExtent(values);
+function toHistogram(values: Numbers, wanted: number): Histogram.$Properties {
+  const { min, max, sum, sumSquares } = statisticsOf(values);
   if (min > max) return { bucketLimit: [0], bucket: [0] };
 
   // Halves keep the width finite when the values span all of float64.
@@ -19,23 +22,37 @@ function countValues(values: Numbers, wanted: number): Histogram.$Properties {
   const buckets = isConstant ? 1 : wanted;
   const scale = isConstant ? 0 : buckets / halfWidth;
 
-  // The greatest value lands one past the last bucket, which saves a comparison for each value.
-  const counts = new Uint32Array(buckets + 1);
-  let sum = 0;
-  let sumSquares = 0;
-  for (let i = 0; i < values.length; i++) {
-    const value = values[i];
-    if (!Number.isFinite(value)) continue;
-    counts[((value * 0.5 - halfMin) * scale) | 0]++;
-    sum += value;
-    sumSquares += value * value;
-  }
+  // After the buckets come a slot for the greatest value, and one for values that are not finite.
+  const counts = new Uint32Array(buckets + 2);
+  forEachChunk(values, (chunk) => {
+    findSlots(chunk, { halfMin, scale, lastSlot: buckets + 1 });
+    countSlots(chunk.length, counts);
+  });
   counts[buckets - 1] += counts[buckets];
 
   const bucket = [...counts.subarray(0, buckets)];
   const bucketLimit = bucket.map((_, i) =>
     i === buckets - 1 ? max : 2 * (halfMin + (i + 1) / scale),
   );
-  const num = bucket.reduce((total, count) => total + count);
-  return { min, max, num, sum, sumSquares, bucketLimit, bucket };
+  return {
+    min,
+    max,
+    num: values.length - counts[buckets + 1],
+    sum,
+    sumSquares,
+    bucketLimit,
+    bucket,
+  };
+}
+
+function findSlots(chunk: Floats, { halfMin, scale, lastSlot }: Record<string, number>): void {
+  for (let i = 0; i < chunk.length; i++) {
+    const slot = Math.abs((chunk[i] * 0.5 - halfMin) * scale);
+    // biome-ignore lint/complexity/useMathMinMax: NaN must go to the last slot too
+    slots[i] = slot < lastSlot ? slot : lastSlot;
+  }
+}
+
+function countSlots(length: number, counts: Uint32Array): void {
+  for (let i = 0; i < length; i++) counts[slots[i]]++;
 }

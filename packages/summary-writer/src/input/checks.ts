@@ -39,11 +39,11 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
-/** The names and values of a record, a class instance or a Map. */
-export function entriesOf(what: string, record: unknown): [string, unknown][] {
-  if (record instanceof Map) return [...record];
-  if (typeof record !== 'object' || record === null || Symbol.iterator in record) {
-    throw invalid(what, 'an object of names and values', record);
+/** A record, a class instance or a Map, as an object whose own keys are the names. */
+export function toRecord(what: string, given: unknown): Record<string, unknown> {
+  if (given instanceof Map) return Object.fromEntries(given);
+  if (typeof given !== 'object' || given === null || Symbol.iterator in given) {
+    throw invalid(what, 'an object of names and values', given);
   }
-  return Object.entries(record);
+  return given as Record<string, unknown>;
 }

@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import * as v from 'valibot';
 import type { Contents } from '../protocol/jobs.js';
 import { type ArrayInput, isTensorLike, type TensorLike, toNdArray } from './arrays.js';
-import { entriesOf, invalid } from './checks.js';
+import { invalid, toRecord } from './checks.js';
 import { type Checked, optionsReader } from './options.js';
 import { measureCells, type Picture, toDrawings } from './pictures.js';
 import { type Cell, toRows } from './text.js';
@@ -41,7 +41,7 @@ export function checkEmbedding(input: unknown, given: unknown): Checked<Contents
     const { labels } = options;
     const columns = isColumn(labels)
       ? [['label', labels] as const]
-      : entriesOf('the labels', labels);
+      : Object.entries(toRecord('the labels', labels));
     content.header = columns.map(([name]) => name);
     content.labels = columns.map(([, column]) => toColumn(column));
     for (const column of content.labels) expectOneEach('labels', column.length);

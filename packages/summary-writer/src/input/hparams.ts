@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import type { Contents, HParamValue } from '../protocol/jobs.js';
-import { entriesOf, invalid, isPlainObject } from './checks.js';
+import { invalid, isPlainObject, toRecord } from './checks.js';
 
 const MAX_DEPTH = 16;
 
@@ -11,7 +11,7 @@ export function toHParams(record: unknown): Contents['hparams'] {
 
 function flatten(record: unknown, prefix: string, depth: number): [string, HParamValue][] {
   if (depth > MAX_DEPTH) throw invalid(prefix, `nested at most ${MAX_DEPTH} deep`, record);
-  return entriesOf('the hyperparameters', record).flatMap(
+  return Object.entries(toRecord('the hyperparameters', record)).flatMap(
     ([name, value]): [string, HParamValue][] => {
       if (value === undefined) return [];
       if (isPlainObject(value)) return flatten(value, `${prefix}${name}.`, depth + 1);

@@ -1,6 +1,5 @@
 // The pool's entry: one job in, one framed record out.
 import { messageOf } from '@pkg/shared/errors';
-import { move, transferableSymbol, valueSymbol } from 'piscina';
 import { encodeJob } from '../encoders/encode-job.js';
 import type { Encoded, Job } from '../protocol/jobs.js';
 
@@ -11,15 +10,13 @@ export interface EncodeTask {
 
 export type EncodeResult = Encoded | { failure: string };
 
-export default async function encode({ job, directory }: EncodeTask): Promise<unknown> {
+export default async function encode({ job, directory }: EncodeTask): Promise<EncodeResult> {
   try {
     const ready = job.kind === 'render' ? await (await import('./render.js')).render(job) : job;
-    const encoded = encodeJob(ready, directory);
-    return move({
-      [valueSymbol]: encoded,
-      [transferableSymbol]: encoded.record ? [encoded.record.buffer] : [],
-    });
+    // The record is copied back, not transferred: once a thread has detached one buffer, V8 checks
+    // for that on every access to any typed array, and the encoders take twice as long.
+    return encodeJob(ready, directory);
   } catch (error) {
-    return { failure: messageOf(error) } satisfies EncodeResult;
+    return { failure: messageOf(error) };
   }
 }

@@ -9,6 +9,8 @@ import type { WriterSettings } from '../protocol/messages.js';
 import { startPool } from './start-pool.js';
 
 const THREADS = Math.min(Math.max(availableParallelism(), 2), 4);
+/** On busy cores the pool gives way to the caller. Only on Linux is that a thread's own setting. */
+const NICENESS = process.platform === 'linux' ? 10 : 0;
 const IDLE_TIMEOUT_MS = 60_000;
 /** A job of at most this many values is encoded sooner than it could be sent to the pool. */
 const TINY_JOB_VALUES = 4096;
@@ -79,6 +81,7 @@ export class JobRunner {
       minThreads: 0,
       maxThreads: THREADS,
       idleTimeout: IDLE_TIMEOUT_MS,
+      niceIncrement: NICENESS,
       // A worker that dies between jobs has lost nothing, and the next job starts another.
     }).then((pool) => pool.on('error', () => {}));
     const pool = await this.#pool;

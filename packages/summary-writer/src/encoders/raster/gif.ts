@@ -2,39 +2,38 @@ import gifenc from 'gifenc';
 import { type Raster, widen } from './raster.js';
 
 const GREYS = Array.from({ length: 256 }, (_, level) => [level, level, level]);
-/** About how many pixels the palette is chosen from. */
-const SAMPLE_PIXELS = 65_536;
+/** How many pixels the palette is chosen from. */
+const SAMPLE_PIXELS = 4096;
+const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
 
 /** A looping GIF. All frames share one palette, so that still parts do not flicker. */
 export function encodeGif(frames: Raster[], fps: number): Uint8Array {
-  const isGrey = frames[0].channels === 1;
-  const palette = isGrey ? GREYS : gifenc.quantize(sample(frames), 256);
+  const { height, width } = frames[0];
+  const { palette, indices } = toPalette(frames);
   const gif = gifenc.GIFEncoder();
-  frames.forEach((frame, i) => {
-    // gifenc reads an array's whole buffer, so it gets a copy that is no view.
-    const indices = isGrey
-      ? frame.data
-      : gifenc.applyPalette(widen(frame, 4).data.slice(), palette);
-    gif.writeFrame(indices, frame.width, frame.height, {
-      palette: i === 0 ? palette : undefined,
-      delay: 1000 / fps,
-    });
-  });
+  for (let start = 0; start < indices.length; start += height * width) {
+    const options = { palette: start === 0 ? palette : undefined, delay: 1000 / fps };
+    gif.writeFrame(indices.subarray(start, start + height * width), width, height, options);
+  }
   gif.finish();
   return gif.bytesView();
 }
 
-/** RGBA pixels from all over the video. The golden ratio keeps them from lining up in a column. */
-function sample(frames: Raster[]): Uint8Array {
-  const { height, width, channels } = frames[0];
-  const perFrame = height * width;
-  const total = frames.length * perFrame;
-  const count = Math.min(total, SAMPLE_PIXELS);
-  const pixels = new Uint8Array(4 * count).fill(255);
-  for (let i = 0; i < count; i++) {
-    const index = count === total ? i : Math.floor(((i * 0.6180339887498949) % 1) * total);
-    const { data } = frames[Math.floor(index / perFrame)];
-    for (let c = 0; c < 3; c++) pixels[4 * i + c] = data[(index % perFrame) * channels + c];
+function toPalette(frames: Raster[]): { palette: number[][]; indices: Uint8Array } {
+  if (frames[0].channels === 1) {
+    return { palette: GREYS, indices: Buffer.concat(frames.map(({ data }) => data)) };
   }
-  return pixels;
+  // gifenc reads an array's whole buffer, which for a small Buffer would be Node's shared pool.
+  const rgba = new Uint8Array(Buffer.concat(frames.map((frame) => widen(frame, 4).data)));
+  const pixels = new Uint32Array(rgba.buffer);
+  // The golden ratio spreads the sample evenly, and keeps it from lining up in a column.
+  const sample =
+    pixels.length <= SAMPLE_PIXELS
+      ? pixels
+      : Uint32Array.from(
+          { length: SAMPLE_PIXELS },
+          (_, i) => pixels[Math.floor(((i * GOLDEN_RATIO) % 1) * pixels.length)],
+        );
+  const palette = gifenc.quantize(new Uint8Array(sample.buffer), 256);
+  return { palette, indices: gifenc.applyPalette(rgba, palette) };
 }

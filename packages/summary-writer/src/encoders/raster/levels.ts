@@ -1,5 +1,5 @@
 import type { NdArray } from '../../protocol/jobs.js';
-import { finiteExtent } from '../extent.js';
+import { asFloats, type Floats, statisticsOf } from '../floats.js';
 
 type Range = readonly [black: number, white: number];
 
@@ -9,22 +9,26 @@ const SLACK = 1e-3;
 const DIM = 64;
 
 /** Maps values to bytes, from the given range or the one that the data suggests. NaN is black. */
-export function toBytes(array: NdArray, range?: Range): Uint8Array {
-  const { data, integral } = array;
+export function toBytes({ data, integral }: NdArray, range?: Range): Uint8Array {
   const isBytes = data instanceof Uint8Array || data instanceof Uint8ClampedArray;
   if (isBytes && integral && !range)
     return new Uint8Array(data.buffer, data.byteOffset, data.length);
 
-  const [black, white] = range ?? guessRange(array);
+  const values = asFloats(data);
+  return rescale(values, ...(range ?? guessRange(values, integral)));
+}
+
+function rescale(values: Floats, black: number, white: number): Uint8Array {
   // Halves keep the width finite when the values span all of float64.
-  const scale = 255 / (white / 2 - black / 2);
-  const bytes = new Uint8ClampedArray(data.length);
-  for (let i = 0; i < data.length; i++) bytes[i] = (data[i] * 0.5 - black * 0.5) * scale;
+  const halfBlack = black / 2;
+  const scale = 255 / (white / 2 - halfBlack);
+  const bytes = new Uint8ClampedArray(values.length);
+  for (let i = 0; i < values.length; i++) bytes[i] = (values[i] * 0.5 - halfBlack) * scale;
   return new Uint8Array(bytes.buffer);
 }
 
-function guessRange({ data, integral }: NdArray): Range {
-  const { min, max } = finiteExtent(data);
+function guessRange(values: Floats, integral: boolean): Range {
+  const { min, max } = statisticsOf(values);
   const fits = (low: number, high: number): boolean => min >= low - SLACK && max <= high + SLACK;
   if (!integral && fits(0, 1)) return [0, 1];
   if (fits(0, 255) && (integral || max >= DIM)) return [0, 255];
