@@ -48,7 +48,7 @@ function toHistogram(values: Numbers, wanted: number): Histogram.$Properties {
 function findSlots(chunk: Floats, { halfMin, scale, lastSlot }: Record<string, number>): void {
   for (let i = 0; i < chunk.length; i++) {
     const slot = Math.abs((chunk[i] * 0.5 - halfMin) * scale);
-    // biome-ignore lint/complexity/useMathMinMax: NaN must go to the last slot too
+    // Unlike Math.min, this sends NaN to the last slot too.
     slots[i] = slot < lastSlot ? slot : lastSlot;
   }
 }

@@ -1,5 +1,6 @@
 import { hasConda } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
+import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { useBackend } from '../../dist/backend/use-backend.js';
 import { OP_RULES } from '../../dist/compile/ops.js';
@@ -15,6 +16,7 @@ const BINARY = `add atan2 equal greater greaterEqual less lessEqual maximum mini
 /** The value of `f`, and its gradient with respect to each input. */
 const both = (f, ...inputs) => [f(...inputs), ...tf.grads((...xs) => f(...xs).square())(inputs)];
 const random = (...shape) => tf.randomNormal(shape);
+const unevenly = (x) => x.mul(random(...x.shape));
 
 /** Between them, these reach every op that may be deferred. `x` has the shape [2, 4, 4, 4]. */
 const CASES = {
@@ -41,10 +43,23 @@ const CASES = {
   conv3d: (x) =>
     both((y, f) => tf.conv3d(y, f, 1, 'same'), x.expandDims(-1), random(2, 2, 2, 1, 2)),
   pools: (x) => [tf.maxPool, tf.avgPool].map((pool) => both((y) => pool(y, 2, 2, 'valid'), x)),
-  pools3d: (x) =>
-    [tf.maxPool3d, tf.avgPool3d].map((pool) =>
-      both((y) => pool(y, 2, 2, 'valid'), x.expandDims(-1)),
+  pools3d: (x) => [
+    tf.maxPool3d(x.expandDims(-1), 2, 2, 'valid'),
+    both((y) => tf.avgPool3d(y, 2, 2, 'valid'), x.expandDims(-1)),
+  ],
+  'overlapping pools': (x) =>
+    [2, 3].flatMap((size) =>
+      [1, 2].map((stride) =>
+        both(
+          (y) => unevenly(tf.maxPool(y, size, stride, 'same')),
+          x.tile([1, 3, 3, 1]).add(random(12, 12, 4)),
+        ),
+      ),
     ),
+  'a pool with ties': (x) => both((y) => tf.maxPool(y, 2, 2, 'valid'), x.round()),
+  'NaN in activations': (x) =>
+    [tf.relu, tf.relu6, tf.elu, tf.leakyRelu, tf.tanh, tf.softmax].map((f) => f(x.sqrt())),
+  'NaN in pools': (x) => [tf.maxPool, tf.avgPool].map((pool) => pool(x.sqrt(), 2, 2, 'valid')),
   resize: (x) =>
     [tf.image.resizeBilinear, tf.image.resizeNearestNeighbor].map((resize) =>
       both((y) => resize(y, [3, 6]), x),
@@ -100,6 +115,39 @@ describe.runIf(hasConda())('deferred ops', () => {
       ops: eagerOps.length / 2,
       graphsLoaded: 1,
     });
+  });
+
+  test('convolutions of any size, which are split among threads, keep the eager bits', () => {
+    const upTo = (max) => fc.integer({ min: 1, max });
+    fc.assert(
+      fc.property(
+        upTo(33),
+        upTo(24),
+        upTo(40),
+        upTo(40),
+        upTo(4),
+        upTo(2),
+        (batch, side, channels, filters, kernel, stride) => {
+          const block = (y, f) => tf.maxPool(tf.conv2d(y, f, stride, 'same').relu(), 2, 2, 'same');
+          expectSameCompiled(
+            scenario(() =>
+              both(
+                block,
+                random(batch, side, side, channels),
+                random(kernel, kernel, channels, filters),
+              ),
+            ),
+          );
+        },
+      ),
+      { numRuns: 15 },
+    );
+  });
+
+  test("a 3D max pool's gradient, which runs at once, keeps the eager bits on ties", () => {
+    expectSameCompiled(
+      scenario((x) => both((y) => tf.maxPool3d(y, 2, 2, 'valid'), x.round().expandDims(-1))),
+    );
   });
 
   test('the cases reach every op that has a rule', () => {

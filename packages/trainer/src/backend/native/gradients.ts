@@ -8,8 +8,9 @@ type Gradient = (
 
 /** Gradients that pass over the activations fewer times. `undefined` defers to the stock one. */
 const GRADIENTS: Record<string, Gradient> = {
-  // The output is positive where the input is. Using it lets a graph overwrite the input.
-  Relu: (dy, [, y]) => (y.dtype === 'float32' ? { x: () => reluGrad(dy, y) } : undefined),
+  // The output's sign is the slope. Using the output lets a graph overwrite the input, and these two
+  // ops are vectorised, which TensorFlow's ReluGrad is not.
+  Relu: (dy, [, y]) => (y.dtype === 'float32' ? { x: () => tf.mul(dy, tf.sign(y)) } : undefined),
 
   // The stock ones multiply by an array of ones the size of `x`, filled in JavaScript.
   Sum: (dy, [x], { axis }) => ({ x: () => spread(dy, x.shape, axis as number[]) }),
@@ -42,17 +43,12 @@ const GRADIENTS: Record<string, Gradient> = {
   },
 };
 
+let replaced = false;
+
 /** Replaces the gradients that waste the native backend's time. Other backends keep the stock ones. */
 export function replaceGradients(): void {
-  if (tf.getGradient('ReluGrad')) return;
-  tf.registerGradient({
-    kernelName: 'ReluGrad',
-    inputsToSave: ['x'],
-    gradFunc: (ddx, [x]) => ({
-      dy: () => reluGrad(ddx as tf.Tensor, x),
-      x: () => tf.zerosLike(x),
-    }),
-  });
+  if (replaced) return;
+  replaced = true;
   for (const [kernelName, gradient] of Object.entries(GRADIENTS)) {
     const stock = tf.getGradient(kernelName);
     tf.registerGradient({
@@ -63,10 +59,6 @@ export function replaceGradients(): void {
         stock.gradFunc(dy, saved, attrs),
     });
   }
-}
-
-function reluGrad(dy: tf.Tensor, x: tf.Tensor): tf.Tensor {
-  return tf.engine().runKernel('ReluGrad', { dy, x }) as tf.Tensor;
 }
 
 /** Repeats the gradient of a reduction along the axes that were reduced. */

@@ -8,7 +8,7 @@ interface Call {
 }
 
 /** A kernel that returns nothing for the calls that it leaves to the package's own. */
-type Kernel = (call: Call) => tf.TensorInfo | undefined;
+type Kernel = (call: Call, stock: (call: Call) => tf.TensorInfo) => tf.TensorInfo | undefined;
 
 const KERNELS: Record<string, Kernel> = {
   // Gradients are full of casts and reshapes that change nothing.
@@ -38,8 +38,24 @@ const KERNELS: Record<string, Kernel> = {
     });
   },
 
-  // These two are new, for the gradients in `gradients.ts`.
-  ReluGrad: ({ inputs: { dy, x } }) => execute('ReluGrad', dy, [dy, x]),
+  // A graph would get oneDNN's, which rounds differently from the one that runs eagerly.
+  Softmax: ({ inputs: { logits } }) =>
+    tf.tidy(() => {
+      const exps = tf.exp(tf.sub(logits, tf.max(logits, -1, true)));
+      return tf.div(exps, tf.sum(exps, -1, true));
+    }),
+
+  // oneDNN's adds up overlapping windows in another order. A graph uses it only for a gradient that
+  // is fed straight from its pool.
+  MaxPoolGrad: (call, stock) => {
+    if (!windowsOverlap(call)) return undefined;
+    const output = tf.tidy(() => tf.add(call.inputs.output, 0));
+    const gradient = stock({ ...call, inputs: { ...call.inputs, output } });
+    output.dispose();
+    return gradient;
+  },
+
+  // This one is new, for the gradients in `gradients.ts`.
   BroadcastTo: ({ inputs: { x }, attrs }) =>
     tf.tidy(() => execute('BroadcastTo', x, [x, tf.tensor1d(attrs.shape as number[], 'int32')])),
 };
@@ -53,12 +69,21 @@ export function replaceKernels(): void {
   for (const [kernelName, kernel] of Object.entries(KERNELS)) {
     const stock = tf.getKernel(kernelName, 'tensorflow');
     if (stock) tf.unregisterKernel(kernelName, 'tensorflow');
+    const runStock = (call: Call): tf.TensorInfo =>
+      stock.kernelFunc(call as never) as tf.TensorInfo;
     tf.registerKernel({
       kernelName,
       backendName: 'tensorflow',
-      kernelFunc: (call) => kernel(call as unknown as Call) ?? stock.kernelFunc(call),
+      kernelFunc: (call) => kernel(call as never, runStock) ?? runStock(call as never),
     });
   }
+}
+
+function windowsOverlap({ attrs }: Call): boolean {
+  const [sizes, strides] = [attrs.filterSize, attrs.strides].map(
+    (each) => [each].flat() as number[],
+  );
+  return Math.max(...sizes) > Math.min(...strides);
 }
 
 /** Another reference to the same data. */

@@ -7,8 +7,8 @@ import { loadNativePackage } from './load-package.js';
 
 /** Loads native TensorFlow, and replaces the kernels and gradients that waste its time. */
 export function loadNative(): LoadedBackend {
-  // oneDNN replaces other ops in a graph than it does eagerly, so the two would round differently.
-  process.env.TF_ENABLE_ONEDNN_OPTS ??= '0';
+  // oneDNN's kernels use the processor's widest instructions, which TensorFlow's own builds do not.
+  process.env.TF_ENABLE_ONEDNN_OPTS ??= '1';
   // malloc hands a step's activations back to the system, and faults them in again for the next.
   // TensorFlow's pool keeps them; left to itself, it would stop growing at 64 GB.
   process.env.TF_CPU_ALLOCATOR_USE_BFC ??= 'true';
