@@ -1,8 +1,6 @@
 // Whole training steps on five models: the Runner beside stock `model.fit`, and PyTorch on the CNN.
 // `main.js [SECONDS] [ROUNDS]` changes how long each is measured for, and how many times.
-import { join } from 'node:path';
-import { runNode } from '@pkg/harness';
-import { runPeer } from '../../peers.js';
+import { runJson, runPeer } from '../../peers.js';
 import { duration, figure, percentile, printTable } from '../../report.js';
 import { BATCH_SIZE, ENGINES } from './engines.js';
 import type { Counts, Timing } from './measure.js';
@@ -12,11 +10,8 @@ const [seconds = '3', rounds = '3'] = process.argv.slice(2);
 const engines = Object.keys(ENGINES);
 const models = Object.keys(WORKLOADS);
 
-async function measure<Result>(engine: string, model: string, amount: string): Promise<Result> {
-  const script = join(import.meta.dirname, 'measure.js');
-  const { code, stdout, stderr } = await runNode([script, engine, model, amount]);
-  if (code !== 0) throw new Error(`${engine} failed on ${model}:\n${stderr}`);
-  return JSON.parse(stdout) as Result;
+function measure<Result>(engine: string, model: string, amount: string): Promise<Result> {
+  return runJson(new URL('./measure.js', import.meta.url), [engine, model, amount]);
 }
 
 const counts = [];

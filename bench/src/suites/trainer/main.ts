@@ -1,7 +1,7 @@
 // What the runner and its logging cost the training thread, beside `model.fit` with
 // `tf.node.tensorBoard`. `main.js [STEPS] [ROUNDS]` changes the length and number of runs.
-import { join } from 'node:path';
-import { Minio, runNode, scratchDir } from '@pkg/harness';
+import { Minio, scratchDir } from '@pkg/harness';
+import { runJson } from '../../peers.js';
 import { duration, figure, percentile, printTable } from '../../report.js';
 import type { Measurement } from './measure.js';
 
@@ -16,17 +16,8 @@ const minio = await Minio.start();
 for (let round = 0; round < Number(rounds); round++) {
   for (const { trainer, logging, runs } of cases) {
     const s3Dir = `s3://${await minio.createBucket()}/run`;
-    const script = join(import.meta.dirname, 'measure.js');
-    const { code, stdout, stderr } = await runNode([
-      script,
-      trainer,
-      logging,
-      String(steps),
-      scratchDir(),
-      s3Dir,
-    ]);
-    if (code !== 0) throw new Error(`${trainer} failed:\n${stderr}`);
-    runs.push(JSON.parse(stdout));
+    const args = [trainer, logging, String(steps), scratchDir(), s3Dir];
+    runs.push(await runJson(new URL('./measure.js', import.meta.url), args));
   }
 }
 await minio.stop();
@@ -41,12 +32,8 @@ printTable(
       'a step': duration(median((run) => run.stepsMs) / steps),
       'of that, the loop and logging': duration(median((run) => run.overheadMs) / steps),
       'share of the thread': `${figure(100 * median((run) => run.overheadMs / run.stepsMs))}%`,
+      'less garbage collection': `${figure(100 * median((run) => (run.overheadMs - run.collectingMs) / run.stepsMs))}%`,
       'whole run': duration(median((run) => run.wholeMs)),
     };
   }),
 );
-console.log(`
-Both log ten scalars on every step, and all weight histograms every 50 steps. The Runner also logs
-a 512×512 image every 50 steps, keeps its text logs and mirrors to MinIO on this machine. The share
-is the time from the end of one step to the start of the next, less the assembling of batches.
-model.fit reads its metrics before any callback runs, so its share leaves those reads out.`);

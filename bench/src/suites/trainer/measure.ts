@@ -1,5 +1,6 @@
 // `measure.js TRAINER on|off STEPS DIR S3_URL` trains the example's CNN once and prints a Measurement.
 // It does not import the harness, which would point it away from the MinIO that main.js started.
+import { type PerformanceEntry, PerformanceObserver } from 'node:perf_hooks';
 import { loadDigits } from '@pkg/examples/mnist/data';
 import { buildCnn } from '@pkg/examples/mnist/model';
 import {
@@ -16,6 +17,7 @@ import {
 } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
 import { loadNativePackage } from '../../../../packages/trainer/dist/backend/native/load-package.js';
+import { photograph } from '../../inputs.js';
 
 /** Times in milliseconds. All but the first leave out the first epoch, in which things warm up. */
 export interface Measurement {
@@ -24,6 +26,8 @@ export interface Measurement {
   stepsMs: number;
   /** Of `stepsMs`, what was spent between steps on anything but assembling batches. */
   overheadMs: number;
+  /** Of `overheadMs`, the garbage collections, which V8 likes to run when the event loop turns. */
+  collectingMs: number;
 }
 
 const BATCH_SIZE = 64;
@@ -45,10 +49,20 @@ const METRICS = Array.from({ length: 9 }, (_, index) => {
 /** Splits the training thread's time into steps and what lies between them. */
 const clock = { steps: 0, firstMs: 0, lastMs: 0, overheadMs: 0 };
 
+/** The start and end of each gap between steps, and every garbage collection. */
+const gaps: number[] = [];
+const collections: PerformanceEntry[] = [];
+new PerformanceObserver((list) => collections.push(...list.getEntries())).observe({ type: 'gc' });
+
+function isBetweenSteps({ startTime }: PerformanceEntry): boolean {
+  return gaps.findIndex((time) => time > startTime) % 2 === 1;
+}
+
 function stepStarts(): void {
   const now = performance.now();
   if (clock.steps === INTERVAL) Object.assign(clock, { firstMs: now, overheadMs: 0 });
   else clock.overheadMs += now - clock.lastMs;
+  if (clock.steps > INTERVAL) gaps.push(clock.lastMs, now);
 }
 
 function stepEnds(): void {
@@ -77,11 +91,7 @@ class Digits extends SeekableSource<TensorBatch> {
 async function prepareRunner(): Promise<() => Promise<unknown>> {
   await useBackend('tensorflow', { log() {} });
   const model = buildCnn();
-  // Smooth with some noise, so that it compresses about as a photograph does.
-  const data = Uint8Array.from(
-    { length: SIDE * SIDE * 3 },
-    (_, index) => 120 + 100 * Math.sin(index / 999) + 16 * Math.random(),
-  );
+  const data = photograph(SIDE, SIDE);
   const loggers: AnyHook[] = [
     new TensorBoardHook({ interval: 1, weightsInterval: INTERVAL, imageInterval: INTERVAL }),
     {
@@ -139,5 +149,6 @@ const measurement: Measurement = {
   wholeMs: performance.now() - start,
   stepsMs: clock.lastMs - clock.firstMs,
   overheadMs: clock.overheadMs,
+  collectingMs: collections.filter(isBetweenSteps).reduce((sum, { duration }) => sum + duration, 0),
 };
 console.log(JSON.stringify(measurement));

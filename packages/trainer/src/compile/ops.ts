@@ -23,7 +23,7 @@ function rules(
  * The ops that may be deferred: those without state or side effects for which the types and shapes
  * of the inputs, and the values of the `constants`, settle both whether they succeed and the shapes
  * that they give. Any other op runs at once, so it throws where it would without the compiler.
- * `MaxPool3DGrad` is left out because a graph would get oneDNN's, which breaks ties differently.
+ * 3D max pooling is left out because a graph would get oneDNN's, which breaks ties differently.
  */
 export const OP_RULES: ReadonlyMap<string, OpRule> = new Map([
   ...rules(
@@ -43,7 +43,7 @@ export const OP_RULES: ReadonlyMap<string, OpRule> = new Map([
   ...rules('FusedBatchNorm', 'y batch_mean batch_variance reserve_space_1 reserve_space_2'),
   ...rules(
     `AvgPool AvgPool3D BatchMatMulV2 Conv2D Conv3D DepthToSpace DepthwiseConv2dNative Einsum
-     MaxPool MaxPool3D MaxPoolGrad Pack ResizeBilinearGrad Select SelectV2 Unpack`,
+     MaxPool MaxPoolGrad Pack ResizeBilinearGrad Select SelectV2 Unpack`,
     'output',
   ),
   ...rules(

@@ -1,3 +1,17 @@
+const TABLE_STEPS = 64;
+const TABLE_END = 32;
+const TABLE = Float64Array.from({ length: TABLE_END * TABLE_STEPS }, (_, i) =>
+  Math.exp(-i / TABLE_STEPS),
+);
+
+/** e⁻ˣ for x ≥ 0, closer than float32 can tell, in a fraction of the time of `Math.exp`. */
+function expOfMinus(x: number): number {
+  if (!(x < TABLE_END)) return Math.exp(-x);
+  const index = (x * TABLE_STEPS) | 0;
+  const rest = index * (1 / TABLE_STEPS) - x;
+  return TABLE[index] * (1 + rest * (1 + rest * (1 / 2 + rest * (1 / 6))));
+}
+
 /** The (roi, class) pairs of one image that score above a threshold. */
 export class Candidates {
   readonly #classes: number;
@@ -25,14 +39,15 @@ export class Candidates {
     const exps = this.#exps;
     let sum = 0;
     for (let c = 0; c < classes; c++) {
-      exps[c] = Math.exp(logits[start + c] - max);
-      sum += exps[c];
+      const exp = expOfMinus(max - logits[start + c]);
+      exps[c] = exp;
+      sum += exp;
     }
+    const least = this.#threshold * sum;
     for (let c = 1; c < classes; c++) {
-      const score = exps[c] / sum;
-      if (score > this.#threshold) {
+      if (exps[c] > least) {
         this.#pairs.push(roi * classes + c);
-        this.#scores.push(score);
+        this.#scores.push(exps[c] / sum);
       }
     }
   }

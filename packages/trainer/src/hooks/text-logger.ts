@@ -5,7 +5,7 @@ import type { LogValues } from '../runner/log-buffer.js';
 import { LoggerHook } from './logger-hook.js';
 import { listValues, Pace, position } from './progress-text.js';
 
-/** Prints progress and metrics, and keeps them in `<timestamp>.log` and `<timestamp>.log.json`. */
+/** Prints progress and metrics, and keeps them in `<timestamp>.log` and `<timestamp>.jsonl`. */
 export class TextLoggerHook extends LoggerHook {
   #pace = new Pace();
 

@@ -1,5 +1,5 @@
 import { SidelogError } from '@pkg/shared/errors';
-import type * as tf from '@tensorflow/tfjs';
+import * as tf from '@tensorflow/tfjs';
 import { isScalar, release, retain } from '../step/tensors.js';
 import type { Picture } from './visualization-buffer.js';
 
@@ -7,6 +7,7 @@ import type { Picture } from './visualization-buffer.js';
 const HISTORY = 1000;
 /** Values are read at least this often, which bounds the tensors held and a NaN's head start. */
 const MAX_UNREAD_ROWS = 200;
+const HOST_BACKENDS = ['tensorflow', 'wasm'];
 
 /** Means of numbers, and the newest of strings. */
 export type LogValues = Record<string, number | string>;
@@ -128,12 +129,14 @@ export class MetricBuffer implements LogBuffer {
   async settle(): Promise<void> {
     const rows = this.#unread;
     this.#unread = [];
+    // Where a read never waits, the promises around it would cost more than it does.
+    const isOnHost = HOST_BACKENDS.includes(tf.getBackend());
     for (const { values, weight, iter } of rows) {
       for (const key in values) {
         let value = values[key];
         if (isScalar(value)) {
           this.#spent.push(value);
-          value = (await value.data())[0];
+          value = (isOnHost ? value.dataSync() : await value.data())[0];
         }
         if (key === 'loss' && iter !== undefined) this.#checkLoss(value, iter);
         if (weight > 0 && (typeof value === 'number' || typeof value === 'string')) {

@@ -12,7 +12,7 @@ export interface Logger {
   warn(line: string): void;
   /** Like {@link info}, but not printed while a status line tells the same story. */
   progress(line: string): void;
-  /** Appends a line to `<timestamp>.log.json`. */
+  /** Appends a line to `<timestamp>.jsonl`. */
   json(record: Record<string, unknown>): void;
   /** Shows a line below all others on a terminal. An empty one removes it. */
   status(line: string): void;
@@ -63,7 +63,7 @@ export class FileLogger implements Logger {
     const text = JSON.stringify(record, (_, value) =>
       typeof value === 'number' && !Number.isFinite(value) ? String(value) : value,
     );
-    this.#append('.log.json', text);
+    this.#append('.jsonl', text);
   }
 
   status(line: string): void {

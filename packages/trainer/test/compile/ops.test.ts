@@ -43,10 +43,7 @@ const CASES = {
   conv3d: (x) =>
     both((y, f) => tf.conv3d(y, f, 1, 'same'), x.expandDims(-1), random(2, 2, 2, 1, 2)),
   pools: (x) => [tf.maxPool, tf.avgPool].map((pool) => both((y) => pool(y, 2, 2, 'valid'), x)),
-  pools3d: (x) => [
-    tf.maxPool3d(x.expandDims(-1), 2, 2, 'valid'),
-    both((y) => tf.avgPool3d(y, 2, 2, 'valid'), x.expandDims(-1)),
-  ],
+  pool3d: (x) => both((y) => tf.avgPool3d(y, 2, 2, 'valid'), x.expandDims(-1)),
   'overlapping pools': (x) =>
     [2, 3].flatMap((size) =>
       [1, 2].map((stride) =>
@@ -57,6 +54,7 @@ const CASES = {
       ),
     ),
   'a pool with ties': (x) => both((y) => tf.maxPool(y, 2, 2, 'valid'), x.round()),
+  'a pool with zeros of both signs': (x) => tf.maxPool(x.mul(0), 2, 2, 'valid'),
   'NaN in activations': (x) =>
     [tf.relu, tf.relu6, tf.elu, tf.leakyRelu, tf.tanh, tf.softmax].map((f) => f(x.sqrt())),
   'NaN in pools': (x) => [tf.maxPool, tf.avgPool].map((pool) => pool(x.sqrt(), 2, 2, 'valid')),
@@ -144,7 +142,7 @@ describe.runIf(hasConda())('deferred ops', () => {
     );
   });
 
-  test("a 3D max pool's gradient, which runs at once, keeps the eager bits on ties", () => {
+  test('a 3D max pool, which runs at once, keeps the eager bits on ties', () => {
     expectSameCompiled(
       scenario((x) => both((y) => tf.maxPool3d(y, 2, 2, 'valid'), x.round().expandDims(-1))),
     );

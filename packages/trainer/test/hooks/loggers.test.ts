@@ -49,7 +49,7 @@ test('the text logger prints its lines, and keeps them with JSON lines', async (
     /^train {2}epoch 1\/1 {2}iter 2\/4 {2}lr 0.1 {2}eta 0:00:0\d {2}time \S+ {2}data_time \S+ {2}loss 0.5 .*note a\\u000ab/,
   );
   expect(textOf(workDir, '.log').map((line) => line.replace(/^\S+ /, ''))).toEqual(printed);
-  expect(textOf(workDir, '.log.json').map((line) => JSON.parse(line))).toMatchObject([
+  expect(textOf(workDir, '.jsonl').map((line) => JSON.parse(line))).toMatchObject([
     { mode: 'train', epoch: 1, iter: 2, lr: 0.1, mean: 0.5, note: 'a\nb', odd: 'NaN' },
     { mode: 'train', iter: 4, mean: 2.5, time: expect.any(Number) },
     { mode: 'val', iter: 4, mean: 1.5 },
