@@ -12,12 +12,11 @@ import { type Limits, Retries } from './retries.js';
 
 const CLEAN_UP_MS = 2000;
 
-/** One SDK call. `target` names the bucket and the full key. */
-export type Request<T> = (
-  client: S3,
-  target: { Bucket: string; Key: string },
-  options: { abortSignal: AbortSignal },
-) => Promise<T>;
+/** The bucket and the full key. */
+type Target = { Bucket: string; Key: string };
+
+/** One SDK call. It passes no options, with which the SDK would rebuild its middleware each time. */
+export type Request<T> = (client: S3, target: Target) => Promise<T>;
 
 /** Bytes to upload, and their MD5 digest. */
 export interface Body {
@@ -37,8 +36,8 @@ export class S3Bucket {
     onTrouble: (error: Error) => void = () => {},
   ) {
     this.location = location;
-    this.#connection = new Connection(location, settings);
     this.#retries = new Retries(onTrouble);
+    this.#connection = new Connection(location, settings, this.#retries.stopped);
   }
 
   /** The URL of a key, for a message. */
@@ -53,19 +52,16 @@ export class S3Bucket {
     do {
       const page = await this.send(
         { permission: 's3:ListBucket', key: '' },
-        (s3, { Bucket, Key }, options) =>
-          s3.listObjectsV2(
-            {
-              Bucket,
-              Prefix: Key + (scope?.startsWith ?? ''),
-              StartAfter: scope?.after && Key + scope.after,
-              Delimiter: scope && '/',
-              ContinuationToken,
-              // XML cannot carry every character that a key can.
-              EncodingType: 'url',
-            },
-            options,
-          ),
+        (s3, { Bucket, Key }) =>
+          s3.listObjectsV2({
+            Bucket,
+            Prefix: Key + (scope?.startsWith ?? ''),
+            StartAfter: scope?.after && Key + scope.after,
+            Delimiter: scope && '/',
+            ContinuationToken,
+            // XML cannot carry every character that a key can.
+            EncodingType: 'url',
+          }),
       );
       if (page.Name === undefined && page.IsTruncated === undefined) {
         throw new SidelogError(
@@ -88,8 +84,8 @@ export class S3Bucket {
   }
 
   async put(key: string, body: Body): Promise<StoredObject> {
-    const { ETag } = await this.send({ permission: 's3:PutObject', key }, (s3, target, options) =>
-      s3.putObject({ ...target, ...payloadOf(body) }, options),
+    const { ETag } = await this.send({ permission: 's3:PutObject', key }, (s3, target) =>
+      s3.putObject({ ...target, ...payloadOf(body) }),
     );
     return { key, size: body.bytes.length, etag: ETag, modifiedMs: Date.now() };
   }
@@ -97,36 +93,38 @@ export class S3Bucket {
   /** Fills `into` from byte `start` of an object, provided that it has `etag`, if one is given. */
   async read(key: string, start: number, into: Buffer, etag?: string): Promise<void> {
     const Range = httpRange({ start, end: start + into.length });
-    const length = await this.send(
-      { permission: 's3:GetObject', key },
-      async (s3, target, options) => {
-        const { Body } = await s3.getObject({ ...target, Range, IfMatch: etag }, options);
-        let filled = 0;
-        for await (const chunk of Body as Readable) {
-          chunk.copy(into, Math.min(filled, into.length));
-          filled += chunk.length;
-        }
-        return filled;
-      },
-    );
+    const length = await this.send({ permission: 's3:GetObject', key }, async (s3, target) => {
+      const { Body } = await s3.getObject({ ...target, Range, IfMatch: etag });
+      let filled = 0;
+      for await (const chunk of Body as Readable) {
+        chunk.copy(into, Math.min(filled, into.length));
+        filled += chunk.length;
+      }
+      return filled;
+    });
     if (length !== into.length) throw objectChanged(this.url(key));
   }
 
   async delete(key: string): Promise<void> {
-    await this.send({ permission: 's3:DeleteObject', key }, (s3, target, options) =>
-      s3.deleteObject(target, options),
+    await this.send({ permission: 's3:DeleteObject', key }, (s3, target) =>
+      s3.deleteObject(target),
     );
   }
 
   /** Makes a request, again and again through an outage. */
   send<T>(purpose: Purpose, request: Request<T>): Promise<T> {
-    return this.#retries.run((signal) => this.#attempt(purpose, request, signal));
+    return this.#retries.run(() => this.#attempt(purpose, request));
   }
 
   /** Makes one short try at a request that nothing depends on. It works after a stop. */
-  tidy<T>(key: string, request: Request<T>): Promise<T | undefined> {
-    const signal = AbortSignal.timeout(CLEAN_UP_MS);
-    return this.#attempt({ permission: '', key }, request, signal).catch(() => undefined);
+  tidy<T>(
+    key: string,
+    request: (client: S3, target: Target, options: { abortSignal: AbortSignal }) => Promise<T>,
+  ): Promise<T | undefined> {
+    const options = { abortSignal: AbortSignal.timeout(CLEAN_UP_MS) };
+    return this.#attempt({ permission: '', key }, (s3, target) =>
+      request(s3, target, options),
+    ).catch(() => undefined);
   }
 
   /** Waits for work that makes requests, within limits. The work itself goes on. */
@@ -146,9 +144,9 @@ export class S3Bucket {
     }
   }
 
-  #attempt<T>(purpose: Purpose, request: Request<T>, abortSignal: AbortSignal): Promise<T> {
+  #attempt<T>(purpose: Purpose, request: Request<T>): Promise<T> {
     const target = { Bucket: this.location.bucket, Key: this.location.prefix + purpose.key };
-    return this.#connection.attempt(purpose, (s3) => request(s3, target, { abortSignal }));
+    return this.#connection.attempt(purpose, (s3) => request(s3, target));
   }
 }
 

@@ -25,6 +25,7 @@ export class Connection {
   clockLeadMs = 0;
   readonly #location: Location;
   readonly #settings: ConnectionSettings;
+  readonly #stopped: AbortSignal;
   readonly #agents = {
     httpAgent: new http.Agent({ keepAlive: true }),
     httpsAgent: new https.Agent({ keepAlive: true }),
@@ -33,7 +34,9 @@ export class Connection {
   #client: Promise<S3> | undefined;
   #server = 'S3';
 
-  constructor(location: Location, settings: ConnectionSettings) {
+  /** @param stopped Aborts every request that has no signal of its own. */
+  constructor(location: Location, settings: ConnectionSettings, stopped: AbortSignal) {
+    this.#stopped = stopped;
     this.#location = location;
     this.#settings = settings;
   }
@@ -79,6 +82,7 @@ export class Connection {
       // Other stores seldom have a host name for each bucket.
       forcePathStyle: endpoint !== undefined,
       cacheEndpoints: true,
+      cacheMiddleware: true,
       // Content-MD5 guards the bodies instead: some stores refuse the SDK's own checksums.
       requestChecksumCalculation: 'WHEN_REQUIRED',
       responseChecksumValidation: 'WHEN_REQUIRED',
@@ -102,7 +106,7 @@ export class Connection {
       socketTimeout: Math.ceil(
         silenceMs * (isSlowOnServer ? 6 : 1) + buffered / SLOWEST_BYTES_PER_MS,
       ),
-    }).handle(request, options);
+    }).handle(request, { abortSignal: options?.abortSignal ?? this.#stopped });
     this.clockLeadMs = Date.now() - Date.parse(result.response.headers.date) || 0;
     return result;
   }

@@ -19,8 +19,8 @@ export async function putInParts(
   const etag = await assemble(bucket, key, partsOf(size), (id, range) =>
     withPart(range, async (body) => {
       const part = { ...id, ...payloadOf(body) };
-      const { ETag } = await write(bucket, key, (s3, target, options) =>
-        s3.uploadPart({ ...target, ...part }, options),
+      const { ETag } = await write(bucket, key, (s3, target) =>
+        s3.uploadPart({ ...target, ...part }),
       );
       return ETag;
     }),
@@ -34,9 +34,7 @@ export async function copy(bucket: S3Bucket, source: StoredObject, key: string):
   const names = `${location.bucket}/${location.prefix}${source.key}`.split('/');
   const CopySource = names.map(encodeURIComponent).join('/');
   if (source.size <= COPY_BYTES) {
-    await write(bucket, key, (s3, target, options) =>
-      s3.copyObject({ ...target, CopySource }, options),
-    );
+    await write(bucket, key, (s3, target) => s3.copyObject({ ...target, CopySource }));
     return;
   }
   await assemble(
@@ -45,8 +43,8 @@ export async function copy(bucket: S3Bucket, source: StoredObject, key: string):
     split({ start: 0, end: source.size }, COPY_BYTES),
     async (id, range) => {
       const part = { ...id, CopySource, CopySourceRange: httpRange(range) };
-      const { CopyPartResult } = await write(bucket, key, (s3, target, options) =>
-        s3.uploadPartCopy({ ...target, ...part }, options),
+      const { CopyPartResult } = await write(bucket, key, (s3, target) =>
+        s3.uploadPartCopy({ ...target, ...part }),
       );
       return CopyPartResult?.ETag;
     },
@@ -60,23 +58,21 @@ async function assemble(
   ranges: Range[],
   sendPart: (id: PartId, range: Range) => Promise<string | undefined>,
 ): Promise<string | undefined> {
-  const { UploadId } = await write(bucket, key, (s3, target, options) =>
-    s3.createMultipartUpload(target, options),
-  );
+  const { UploadId } = await write(bucket, key, (s3, target) => s3.createMultipartUpload(target));
   try {
     const Parts = ranges.map((_, i) => ({ PartNumber: i + 1, ETag: '' as string | undefined }));
     await forEach(Parts, PARTS_AT_ONCE, async (part) => {
       const { PartNumber } = part;
       part.ETag = await sendPart({ UploadId, PartNumber }, ranges[PartNumber - 1]);
     });
-    const etag = await write(bucket, key, (s3, target, options) =>
+    const etag = await write(bucket, key, (s3, target) =>
       s3
-        .completeMultipartUpload({ ...target, UploadId, MultipartUpload: { Parts } }, options)
+        .completeMultipartUpload({ ...target, UploadId, MultipartUpload: { Parts } })
         .then(({ ETag }) => ETag)
         .catch(async (error) => {
           if (error.name !== 'NoSuchUpload') throw error;
           // An earlier attempt may have worked, and only its answer been lost.
-          const { ETag } = await s3.headObject(target, options);
+          const { ETag } = await s3.headObject(target);
           if (bareEtag(ETag) !== etagOfParts(Parts.map((part) => bareEtag(part.ETag)))) throw error;
           return ETag;
         }),

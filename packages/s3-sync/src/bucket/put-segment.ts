@@ -21,35 +21,32 @@ export async function putSegment(
 ): Promise<{ object: StoredObject; wasRetried: boolean }> {
   const size = body.bytes.length;
   let attempts = 0;
-  const { ETag } = await bucket.send(
-    { permission: 's3:PutObject', key },
-    async (s3, target, options) => {
-      const storedEtag = async (): Promise<string | undefined> => {
-        const stored = await s3.headObject(target, options).catch((error) => {
-          if (statusOf(error) !== 403 && statusOf(error) !== 404) throw error;
-        });
-        if ((stored?.ContentLength ?? 0) > size) throw objectChanged(bucket.url(key));
-        return stored?.ETag;
-      };
-      // The last attempt may have worked, or someone may have pushed during the outage.
-      const expected = attempts++ === 0 ? etag : await storedEtag();
-      const put = { ...target, ...payloadOf(body) };
-      if (unconditional.has(bucket)) return s3.putObject(put, options);
-      try {
-        const condition = expected ? { IfMatch: expected } : { IfNoneMatch: '*' };
-        return await s3.putObject({ ...put, ...condition }, options);
-      } catch (error) {
-        const mayBeCondition =
-          /^(NotImplemented|PreconditionFailed|InvalidArgument|InvalidRequest)$/.test(
-            (error as Error).name,
-          );
-        if (!mayBeCondition || bareEtag(await storedEtag()) !== bareEtag(expected)) throw error;
-        // It was refused although it holds.
-        const result = await s3.putObject(put, options);
-        unconditional.add(bucket);
-        return result;
-      }
-    },
-  );
+  const { ETag } = await bucket.send({ permission: 's3:PutObject', key }, async (s3, target) => {
+    const storedEtag = async (): Promise<string | undefined> => {
+      const stored = await s3.headObject(target).catch((error) => {
+        if (statusOf(error) !== 403 && statusOf(error) !== 404) throw error;
+      });
+      if ((stored?.ContentLength ?? 0) > size) throw objectChanged(bucket.url(key));
+      return stored?.ETag;
+    };
+    // The last attempt may have worked, or someone may have pushed during the outage.
+    const expected = attempts++ === 0 ? etag : await storedEtag();
+    const put = { ...target, ...payloadOf(body) };
+    if (unconditional.has(bucket)) return s3.putObject(put);
+    try {
+      const condition = expected ? { IfMatch: expected } : { IfNoneMatch: '*' };
+      return await s3.putObject({ ...put, ...condition });
+    } catch (error) {
+      const mayBeCondition =
+        /^(NotImplemented|PreconditionFailed|InvalidArgument|InvalidRequest)$/.test(
+          (error as Error).name,
+        );
+      if (!mayBeCondition || bareEtag(await storedEtag()) !== bareEtag(expected)) throw error;
+      // It was refused although it holds.
+      const result = await s3.putObject(put);
+      unconditional.add(bucket);
+      return result;
+    }
+  });
   return { object: { key, size, etag: ETag, modifiedMs: Date.now() }, wasRetried: attempts > 1 };
 }

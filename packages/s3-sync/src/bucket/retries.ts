@@ -39,15 +39,20 @@ export class Retries {
     setMaxListeners(0, this.#stop.signal, this.#wake.signal);
   }
 
+  /** Aborts when all requests are to end. */
+  get stopped(): AbortSignal {
+    return this.#stop.signal;
+  }
+
   /** Repeats `attempt` until it succeeds, fails for a lasting reason or is stopped. */
-  async run<T>(attempt: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  async run<T>(attempt: () => Promise<T>): Promise<T> {
     const { signal } = this.#stop;
     let failures = 0;
     try {
       for (;;) {
         try {
           signal.throwIfAborted();
-          const result = await attempt(signal);
+          const result = await attempt();
           this.#hasAnswered = true;
           if (this.#trouble) this.#trouble.sinceMs = performance.now();
           return result;

@@ -1,4 +1,4 @@
-import type { Dirent, Stats } from 'node:fs';
+import { type Dirent, type Stats, statSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { SidelogError } from '@pkg/shared/errors';
@@ -21,9 +21,9 @@ function toLocalFile(path: string, fullPath: string, { ino, size, mtimeMs }: Sta
   return { path, fullPath, size, modifiedMs: mtimeMs, stamp: `${ino}:${size}:${mtimeMs}` };
 }
 
-/** The same file as it is now. */
-export async function lookAgain({ path, fullPath }: LocalFile): Promise<LocalFile> {
-  return toLocalFile(path, fullPath, await stat(fullPath));
+/** The same file as it is now. It was seen just before, so asking is quicker than a thread's hand-off. */
+export function lookAgain({ path, fullPath }: LocalFile): LocalFile {
+  return toLocalFile(path, fullPath, statSync(fullPath));
 }
 
 /** Finds the files of one kind in a tree, sorted by path. */

@@ -46,7 +46,7 @@ export class WholeFiles {
     );
     tally.expect(changed.reduce((sum, { size }) => sum + size, 0));
     const send = (file: LocalFile): Promise<void> =>
-      problems.guard(file.path, async () => this.#sync(await lookAgain(file), quietMs));
+      problems.guard(file.path, async () => this.#sync(lookAgain(file), quietMs));
 
     const [ordinary, ...lastByDepth] = this.#stages(changed);
     await forEach(ordinary, FILES_AT_ONCE, send);
@@ -110,7 +110,7 @@ export class WholeFiles {
     const withPart = <T>({ start, end }: Range, send: (body: Body) => Promise<T>): Promise<T> =>
       buffers.use(end - start, async (bytes) => {
         await readRange(file.fullPath, start, bytes);
-        if ((await lookAgain(file)).stamp !== file.stamp) throw fileChanged(file.fullPath);
+        if (lookAgain(file).stamp !== file.stamp) throw fileChanged(file.fullPath);
         const result = await send({ bytes, md5: md5Of(bytes) });
         tally.moved(file.path, bytes.length);
         return result;

@@ -55,13 +55,13 @@ export class BoxDetector {
 
   #score({ classLogits, rois }: HeadOutputs, image: number): Candidates {
     const [, count, classes] = classLogits.shape;
-    const candidates = new Candidates(classes, this.#settings.scoreThreshold);
+    const candidates = new Candidates(classLogits.data, classes, this.#settings.scoreThreshold);
     for (let roi = 0; roi < count; roi++) {
       const row = image * count + roi;
       const hasExtent =
         rois.data[4 * row + 2] > rois.data[4 * row] ||
         rois.data[4 * row + 3] > rois.data[4 * row + 1];
-      if (hasExtent) candidates.add(roi, classLogits.data, row * classes);
+      if (hasExtent) candidates.add(roi, row * classes);
     }
     return candidates;
   }

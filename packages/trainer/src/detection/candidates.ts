@@ -1,78 +1,74 @@
-const TABLE_STEPS = 64;
-const TABLE_END = 32;
-const TABLE = Float64Array.from({ length: TABLE_END * TABLE_STEPS }, (_, i) =>
-  Math.exp(-i / TABLE_STEPS),
-);
+import { maxOf, sumOfExps } from './softmax.js';
 
-/** e⁻ˣ for x ≥ 0, closer than float32 can tell, in a fraction of the time of `Math.exp`. */
-function expOfMinus(x: number): number {
-  if (!(x < TABLE_END)) return Math.exp(-x);
-  const index = (x * TABLE_STEPS) | 0;
-  const rest = index * (1 / TABLE_STEPS) - x;
-  return TABLE[index] * (1 + rest * (1 + rest * (1 / 2 + rest * (1 / 6))));
+/** Each band of scores ends at this share of where it began, until they are negligible. */
+const BAND_RATIO = 0.4;
+const NEGLIGIBLE = 1e-5;
+const ROUNDING = 1e-6;
+
+/** A roi as one class. */
+interface Candidate {
+  roi: number;
+  classId: number;
+  score: number;
+}
+
+/** What it takes to turn a roi's logits, which begin at `start`, into scores. */
+interface Row {
+  roi: number;
+  start: number;
+  max: number;
+  sum: number;
+  bestScore: number;
 }
 
 /** The (roi, class) pairs of one image that score above a threshold. */
 export class Candidates {
+  readonly #logits: ArrayLike<number>;
   readonly #classes: number;
   readonly #threshold: number;
-  /** Each pair as `roi * classes + classId`, rising. */
-  readonly #pairs: number[] = [];
-  readonly #scores: number[] = [];
-  readonly #exps: Float64Array;
+  readonly #rows: Row[] = [];
 
-  constructor(classes: number, threshold: number) {
+  constructor(logits: ArrayLike<number>, classes: number, threshold: number) {
+    this.#logits = logits;
     this.#classes = classes;
     this.#threshold = threshold;
-    this.#exps = new Float64Array(classes);
   }
 
-  /** Scores a roi by the softmax of its logits, which begin at `start`. NaN scores pass nothing. */
-  add(roi: number, logits: ArrayLike<number>, start: number): void {
-    const classes = this.#classes;
-    let best = Number.NEGATIVE_INFINITY;
-    for (let c = 1; c < classes; c++) if (logits[start + c] > best) best = logits[start + c];
-    const max = Math.max(best, logits[start]);
+  /** Adds a roi, whose logits begin at `start`. With a NaN among them, no score of it passes. */
+  add(roi: number, start: number): void {
+    const end = start + this.#classes;
+    const best = maxOf(this.#logits, start + 1, end);
+    const max = Math.max(best, this.#logits[start]);
     // Most rois are so plainly background that no class could pass even if it were the only one.
-    if (Math.exp(best - max) <= this.#threshold) return;
-
-    const exps = this.#exps;
-    let sum = 0;
-    for (let c = 0; c < classes; c++) {
-      const exp = expOfMinus(max - logits[start + c]);
-      exps[c] = exp;
-      sum += exp;
-    }
-    const least = this.#threshold * sum;
-    for (let c = 1; c < classes; c++) {
-      if (exps[c] > least) {
-        this.#pairs.push(roi * classes + c);
-        this.#scores.push(exps[c] / sum);
-      }
-    }
+    const bound = Math.exp(best - max);
+    if (bound <= this.#threshold) return;
+    const sum = sumOfExps(this.#logits, start, end, max);
+    this.#rows.push({ roi, start, max, sum, bestScore: bound / sum });
   }
 
   /**
    * The pairs from the best score down; ties go to the earlier roi, then the lower class. They are
-   * sorted one band of scores at a time, since suppression seldom needs more than the first few.
+   * found one band of scores at a time, since suppression seldom needs more than the first few.
    */
-  *bestFirst(): Generator<{ roi: number; classId: number; score: number }> {
-    const scores = this.#scores;
-    for (let ceiling = 1, left = scores.length; left > 0; ) {
-      const floor = ceiling > 1e-6 ? ceiling / 2 : 0;
-      const band: number[] = [];
-      for (let i = 0; i < scores.length; i++)
-        if (scores[i] > floor && scores[i] <= ceiling) band.push(i);
-      for (const i of band.sort((a, b) => scores[b] - scores[a])) {
-        const pair = this.#pairs[i];
-        yield {
-          roi: Math.floor(pair / this.#classes),
-          classId: pair % this.#classes,
-          score: scores[i],
-        };
-      }
-      left -= band.length;
+  *bestFirst(): Generator<Candidate> {
+    for (let ceiling = 1; ceiling > this.#threshold; ) {
+      const floor = Math.max(this.#threshold, ceiling > NEGLIGIBLE ? ceiling * BAND_RATIO : 0);
+      const band: Candidate[] = [];
+      for (const row of this.#rows)
+        if (row.bestScore > floor) this.#collect(row, floor, ceiling, band);
+      yield* band.sort((a, b) => b.score - a.score);
       ceiling = floor;
+    }
+  }
+
+  #collect({ roi, start, max, sum }: Row, floor: number, ceiling: number, band: Candidate[]): void {
+    const logits = this.#logits;
+    // Comparing logits first spares most classes their exponential.
+    const least = max + Math.log(floor * sum) - ROUNDING;
+    for (let classId = 1; classId < this.#classes; classId++) {
+      if (logits[start + classId] < least) continue;
+      const score = Math.exp(logits[start + classId] - max) / sum;
+      if (score > floor && score <= ceiling) band.push({ roi, classId, score });
     }
   }
 }
