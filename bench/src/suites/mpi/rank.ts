@@ -20,4 +20,5 @@ const { rank } = await new Runner({
   quiet: true,
   hooks: [{ afterTrainIter: () => void times.push(performance.now()) }],
 }).run({ train: arrayDataset(loadDigits('train', 12_800), { batchSize, shuffle: true }) });
-if (rank === 0) console.log((times[times.length - 1] - times[WARM_UP - 1]) / steps);
+// As a string, since on the terminal that Open MPI gives a rank a number would be coloured.
+if (rank === 0) console.log(String((times[times.length - 1] - times[WARM_UP - 1]) / steps));
