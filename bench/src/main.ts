@@ -1,4 +1,4 @@
-// `npm run bench -- [suite…]` runs the named suites, or all of them, one after another.
+// `npm run bench -- [suite…]` runs the named suites one after another, or all but the soak.
 import { readdirSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
@@ -14,7 +14,7 @@ if (unknown) {
 }
 
 console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}`);
-for (const name of asked.length > 0 ? asked : known) {
+for (const name of asked.length > 0 ? asked : known.filter((suite) => suite !== 'soak')) {
   // A process each, so that no suite inherits another's heap or threads.
   const { code } = await runNode([join(suitesDir, name, 'main.js')], { stdio: 'inherit' });
   if (code !== 0) process.exitCode = 1;
