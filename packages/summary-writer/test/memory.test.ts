@@ -66,3 +66,22 @@ test('blocks of the arena that are in use never overlap', () =>
       },
     ),
   ));
+
+test('a tight loop of scalars does not keep a quiet run off the disk', async () => {
+  const { run } = program(
+    `
+    const { readdirSync, statSync } = await import('node:fs');
+    const quiet = writer.child('quiet');
+    await writer.flush();
+    const size = () => statSync(quiet.logDir + '/' + readdirSync(quiet.logDir)[0]).size;
+    let step = 0;
+    const spin = (steps) => { for (const end = step + steps; step < end; step++) writer.scalar('busy', 1, step); };
+    spin(300_000);
+    const before = size();
+    quiet.scalar('once', 1, 0);
+    while (size() === before) spin(4096);
+    console.log(step - 300_000);`,
+  );
+  // Counted in scalars, not in time: the ring holds 131,072, and a turn of the sidecar no more.
+  expect(Number((await run()).stdout)).toBeLessThan(4 * 131_072);
+});

@@ -30,7 +30,15 @@ export class Sidecar {
   }
 
   listen(): void {
-    this.#port.on('message', (envelope: Envelope) => this.#receive(envelope));
+    this.#port.on('message', (envelope: Envelope) => this.#enqueue(envelope));
+  }
+
+  /**
+   * Node stays with a port for as long as messages keep coming. Were each served on the spot, a
+   * caller in a tight loop would refill the port and starve the timer, the pool and the file.
+   */
+  #enqueue(envelope: Envelope): void {
+    setImmediate(() => this.#receive(envelope));
   }
 
   #receive({ command, scalarsBefore }: Envelope): void {
@@ -147,11 +155,13 @@ export class Sidecar {
       next = receiveMessageOnPort(this.#port)
     ) {
       const envelope: Envelope = next.message;
-      this.#receive(envelope);
+      this.#enqueue(envelope);
       if (((envelope.scalarsBefore - logged) | 0) > 0) break;
     }
-    this.#scalars.readUpTo(logged);
-    for (const run of this.#runs.values()) run.tick();
-    pulse(this.#signals);
+    setImmediate(() => {
+      this.#scalars.readUpTo(logged);
+      for (const run of this.#runs.values()) run.tick();
+      pulse(this.#signals);
+    });
   }
 }
