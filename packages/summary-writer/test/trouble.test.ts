@@ -159,3 +159,17 @@ test('a sidecar that dies is reported and replaced', async () => {
   ]);
   expect((await readAll(logDir)).map(({ step }) => step)).toEqual([0, 1, 2]);
 });
+
+test('an onError that logs does not keep a failing exit going for ever', async () => {
+  const file = join(scratchDir(), 'file');
+  writeFileSync(file, '');
+  const { code, stdout, stderr } = await program(`
+    const failing = new SummaryWriter({
+      logDir: ${JSON.stringify(join(file, 'run'))},
+      onError(error) { console.log(error.code); failing.text('trouble', error.message, 0); },
+    });
+    failing.scalar('loss', 1, 0);
+    process.exit(0);`).run();
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  expect(headlines(stdout)).toContain('ERR_DATA_LOST');
+});

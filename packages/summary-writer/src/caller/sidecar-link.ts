@@ -29,6 +29,7 @@ export class SidecarLink {
   readonly #port: MessagePort;
   readonly #replies = new Map<number, (error?: SidelogError) => void>();
   #nextId = 0;
+  #isTellingOfExit = false;
 
   constructor() {
     const { port1, port2 } = new MessageChannel();
@@ -68,14 +69,7 @@ export class SidecarLink {
 
   /** Handles the notices that have come, without waiting for the event loop. */
   poll(): void {
-    Atomics.store(this.signals, Signal.hasNotices, 0);
-    for (
-      let next = receiveMessageOnPort(this.#port);
-      next;
-      next = receiveMessageOnPort(this.#port)
-    ) {
-      this.#handle(next.message);
-    }
+    for (const notice of this.#takeNotices()) this.#handle(notice);
     if (Atomics.load(this.signals, Signal.stopped) !== 0) this.#die('it crashed');
   }
 
@@ -99,7 +93,24 @@ export class SidecarLink {
     const before = Atomics.load(this.signals, Signal.exitsDone);
     this.post({ type: 'exit' });
     this.waitUntil(() => Atomics.load(this.signals, Signal.exitsDone) !== before);
+    const notices = [...this.#takeNotices()];
+    // An `onError` that logs comes back here, and must not be told of the same trouble for ever.
+    if (this.#isTellingOfExit) return;
+    this.#isTellingOfExit = true;
+    for (const notice of notices) this.#handle(notice);
+    this.#isTellingOfExit = false;
     this.poll();
+  }
+
+  *#takeNotices(): Generator<Notice> {
+    Atomics.store(this.signals, Signal.hasNotices, 0);
+    for (
+      let next = receiveMessageOnPort(this.#port);
+      next;
+      next = receiveMessageOnPort(this.#port)
+    ) {
+      yield next.message;
+    }
   }
 
   #handle(notice: Notice): void {
