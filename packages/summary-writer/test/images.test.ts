@@ -193,3 +193,20 @@ test('renderers run on a copy of the data, and their pictures are logged in call
   expect(events.map((event) => decoded(event).reds[0])).toEqual([0, 1, 2, 3, 4, 5, 51, 10]);
   expect(decoded(events[7]).reds).toEqual([10, 255, 255, 20]);
 });
+
+test("a renderer's data is copied out of class instances and Maps too", async () => {
+  const pixels = tensorLike(Float32Array.of(0.2), [1, 1]);
+  class Scene {
+    byName = new Map([['pixels', pixels]]);
+  }
+  const [event] = await logged((writer) => {
+    writer.render('a', { module: RENDERERS, export: 'fromMap', data: new Scene() }, 0);
+    pixels.dispose();
+  });
+  expect(decoded(event).reds).toEqual([51]);
+});
+
+test('a file may come as an ArrayBuffer', async () => {
+  const file = PNG.sync.write({ width: 1, height: 1, data: [1, 2, 3, 255] });
+  expect((await shown(new Uint8Array(file).buffer)).at(0, 0)).toEqual([1, 2, 3, 255]);
+});

@@ -185,3 +185,8 @@ test('no tag or label breaks out of the embedding files, and a repeat hides noth
   ]);
   expect(PNG.sync.read(files('image_path')[0])).toMatchObject({ width: 8, height: 8 });
 });
+
+test('the bytes of a WAV file are not taken for samples', () =>
+  expect(logged((writer) => writer.audio('a', Buffer.from('RIFF....WAVEfmt '), 0))).rejects.toThrow(
+    'not the bytes of a WAV file',
+  ));

@@ -39,3 +39,5 @@ export function diesOnce({ marker }) {
   writeFileSync(marker, '');
   return process.exit(3);
 }
+
+export const fromMap = ({ byName }) => byName.get('pixels');

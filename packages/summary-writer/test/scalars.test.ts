@@ -1,3 +1,4 @@
+import { runInNewContext } from 'node:vm';
 import { scratchDir } from '@pkg/harness';
 import { frameRecord } from '@pkg/shared/records';
 import fc from 'fast-check';
@@ -103,4 +104,10 @@ test('await using closes the writer', async () => {
   const writer = new SummaryWriter({ logDir: scratchDir() });
   await writer[Symbol.asyncDispose]();
   expect(() => writer.scalar('a', 1, 0)).toThrow("scalar 'a': the writer is closed");
+});
+
+test('a Map and a Date may come from another realm, as they do under Jest', async () => {
+  const [values, wallTime] = runInNewContext('[new Map([["a", 1]]), new Date(5000)]');
+  const events = await logged((writer) => writer.scalars(values, 0, { wallTime }));
+  expect(events).toMatchObject([{ tag: 'a', value: 1, wallTime: 5 }]);
 });

@@ -61,12 +61,32 @@ export class Snapshot<Content> {
       const list: Holder = new Array(value.length) as never;
       for (let i = 0; i < value.length; i++) this.#copy(list, i, value[i], depth + 1);
       holder[key] = list;
-    } else if (isPlainObject(value)) {
-      const record = { ...value };
+    } else if (isPlainObject(value) || isClassInstance(value)) {
+      const record: Holder = { ...value };
       for (const name of Object.keys(record)) this.#copy(record, name, record[name], depth + 1);
       holder[key] = record;
+    } else if (types.isMap(value)) {
+      holder[key] = this.#copyMap(value, depth);
     } else if (types.isArrayBuffer(value)) {
       this.otherBytes += value.byteLength;
     }
   }
+
+  #copyMap(map: Map<unknown, unknown>, depth: number): Map<unknown, unknown> {
+    const copy = new Map();
+    for (const [name, item] of map) {
+      const entry = {
+        set item(value: unknown) {
+          copy.set(name, value);
+        },
+      };
+      this.#copy(entry, 'item', item, depth + 1);
+    }
+    return copy;
+  }
+}
+
+/** Whether cloning would make a plain object of it, as it does not of a Date or an Error. */
+function isClassInstance(value: object): boolean {
+  return Object.prototype.toString.call(value) === '[object Object]';
 }

@@ -22,7 +22,7 @@ export function encodeImage(job: Job<'image'>): Entry {
 }
 
 export function encodeVideo(job: Job<'video'>): Entry {
-  const frames = rasterize({ source: job.content.frames, boxes: [] });
+  const frames = job.content.frames.flatMap(rasterize);
   return entryOf(
     job,
     frames.length === 0 ? [] : [{ ...frames[0], file: encodeGif(frames, job.content.fps) }],

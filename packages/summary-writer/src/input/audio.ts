@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { integer } from '@pkg/shared/options';
 import * as v from 'valibot';
 import type { Contents } from '../protocol/jobs.js';
@@ -16,6 +17,7 @@ const readOptions = optionsReader({ sampleRate: v.optional(integer(1, 1_000_000)
 
 export function checkAudio(input: unknown, given: unknown): Checked<Contents['audio']> {
   const options = readOptions(given);
+  if (isWavFile(input)) throw invalid('the samples', 'decoded, not the bytes of a WAV file', input);
   const array = toNdArray('the samples', input);
   const [rows, columns = 1] = array.shape;
   const channelsFirst = columns > MAX_CHANNELS;
@@ -26,4 +28,12 @@ export function checkAudio(input: unknown, given: unknown): Checked<Contents['au
   }
   const samples = { ...array, shape: channels === 0 ? [0, 1] : [frames, channels] };
   return { options, content: { samples, channelsFirst, sampleRate: options.sampleRate } };
+}
+
+/** Read as 8-bit samples, a file would play as noise. */
+function isWavFile(input: unknown): boolean {
+  return (
+    types.isUint8Array(input) &&
+    /^RIFF.{4}WAVE/s.test(String.fromCharCode(...input.subarray(0, 12)))
+  );
 }

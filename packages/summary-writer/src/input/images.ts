@@ -15,7 +15,7 @@ export interface Bitmap {
 }
 
 /** An image in HW, HWC or CHW order with 1, 3 or 4 channels, or the bytes of a PNG or JPEG file. */
-export type ImageInput = ArrayInput | Bitmap;
+export type ImageInput = ArrayInput | Bitmap | ArrayBuffer;
 
 /** How to read numbers as pixels. */
 export interface PixelOptions {
@@ -36,7 +36,7 @@ const FORMATS = [
 
 /** Reads one image. */
 export function toImage(input: unknown, options: PixelOptions): RawImages | EncodedImage {
-  if (types.isUint8Array(input) && input.length > 0) return toEncodedImage(input);
+  if (isFile(input)) return toEncodedImage(input);
   const array = toNdArray('the image', shapeBitmap(input));
   const isBatchOfOne = array.shape.length === 4 && array.shape[0] === 1;
   return toRawImages(array, isBatchOfOne ? array.shape : [1, ...array.shape], options);
@@ -57,13 +57,19 @@ export function measure(
   return [count, height, width];
 }
 
+/** Whether these are bytes with no shape, which can only be a file's. */
+export function isFile(input: unknown): input is Uint8Array | ArrayBuffer {
+  return (types.isUint8Array(input) || types.isArrayBuffer(input)) && input.byteLength > 0;
+}
+
 function shapeBitmap(input: unknown): unknown {
   const { data, width, height } = (input ?? {}) as Partial<Bitmap>;
   if (!data || width === undefined || height === undefined) return input;
   return { data, shape: [height, width, Math.round(data.length / (height * width)) || 1] };
 }
 
-function toEncodedImage(file: Uint8Array): EncodedImage {
+function toEncodedImage(bytes: Uint8Array | ArrayBuffer): EncodedImage {
+  const file = types.isUint8Array(bytes) ? bytes : new Uint8Array(bytes);
   const [format, parser] = FORMATS.find(([, { validate }]) => validate(file)) ?? [];
   if (!format || !parser) {
     throw invalid('the image', 'a PNG or JPEG file, or pixels as { data, shape }', file);

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import { parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
 
@@ -13,7 +14,7 @@ export interface LogOptions {
 const MAX_WALL_TIME = 1e11;
 
 function isWallTime(value: unknown): boolean {
-  if (value instanceof Date) return !Number.isNaN(value.getTime());
+  if (types.isDate(value)) return !Number.isNaN(value.getTime());
   return typeof value === 'number' && value >= 0 && value < MAX_WALL_TIME;
 }
 

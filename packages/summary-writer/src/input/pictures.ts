@@ -5,8 +5,15 @@ import { integer, parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
 import type { Box, Contents, Drawing } from '../protocol/jobs.js';
 import { LIMITS } from '../protocol/limits.js';
-import { checkLimit, isPlainObject } from './checks.js';
-import { type ImageInput, measure, type PixelOptions, toImage, toImageBatch } from './images.js';
+import { checkLimit, invalid, isPlainObject } from './checks.js';
+import {
+  type ImageInput,
+  isFile,
+  measure,
+  type PixelOptions,
+  toImage,
+  toImageBatch,
+} from './images.js';
 import { type Checked, type LogOptions, optionsReader } from './options.js';
 
 /** How to read one image and what to draw on it. */
@@ -50,7 +57,7 @@ export interface RenderTask {
   module: string | URL;
   /** The name of the export. The default is the default export. */
   export?: string;
-  /** Anything that structured cloning takes. Tensors in it arrive as `{ data, shape }`. */
+  /** Anything without cycles that structured cloning takes. Tensors in it arrive as `{ data, shape }`. */
   data?: unknown;
 }
 
@@ -151,8 +158,13 @@ export function checkImages(images: unknown, given: unknown): Checked<Contents['
 
 export function checkVideo(video: unknown, given: unknown): Checked<Contents['video']> {
   const options = readVideoOptions(given);
-  const frames = toImageBatch('the frames', video, options);
-  const [, height, width] = measure(frames);
+  const frames =
+    Array.isArray(video) && video.some(isFile)
+      ? toDrawings('the frames', video, options)
+      : [{ source: toImageBatch('the frames', video, options), boxes: [] }];
+  const sizes = new Set(frames.map(({ source }) => measure(source).slice(1).join('×')));
+  if (sizes.size > 1) throw invalid('the frames', 'of one size', [...sizes]);
+  const [, height, width] = measureCells(frames);
   checkLimit("pixels along a frame's side", Math.max(height, width), LIMITS.videoSide);
   return { options, content: { frames, fps: options.fps } };
 }

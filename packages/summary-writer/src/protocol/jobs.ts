@@ -97,7 +97,7 @@ export type HParamValue = number | string | boolean;
 export interface Contents {
   text: { cells: string[]; shape: number[] };
   image: { drawings: Drawing[]; arrangement: Arrangement };
-  video: { frames: RawImages; fps: number };
+  video: { frames: Drawing[]; fps: number };
   render: { module: string; export: string; data: unknown; arrangement: Arrangement };
   histogram: { values: Numbers; buckets: number };
   audio: { samples: NdArray; channelsFirst: boolean; sampleRate: number };
