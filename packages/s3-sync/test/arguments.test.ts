@@ -65,4 +65,12 @@ describe('push and pull', () => {
       stderr: expect.stringContaining('positive number of seconds'),
     });
   });
+
+  it('refuses --interval without --watch', async () => {
+    const args = ['push', scratchDir(), 's3://bucket', '--interval', '5'];
+    expect(await runNode([BIN, ...args])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('--interval needs --watch'),
+    });
+  });
 });

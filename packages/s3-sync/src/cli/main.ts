@@ -84,8 +84,10 @@ program
     'a file name that goes up only after all else in its folder (repeatable)',
     (name, names: string[] = []) => [...names, name],
   )
-  .action((directory: string, url: string, flags: PushFlags) => {
+  .action((directory: string, url: string, flags: PushFlags, command: Command) => {
     const { watch, interval: intervalMs, last } = flags;
+    if (intervalMs && !watch)
+      command.error('error: --interval needs --watch; without it, push syncs once');
     const onError = (error: Error): void => say(error.message);
     return transfer(
       flags,
