@@ -190,3 +190,9 @@ test('the bytes of a WAV file are not taken for samples', () =>
   expect(logged((writer) => writer.audio('a', Buffer.from('RIFF....WAVEfmt '), 0))).rejects.toThrow(
     'not the bytes of a WAV file',
   ));
+
+test('a hyperparameter may be a tensor of one value', async () => {
+  const rate = tensorLike(Float32Array.of(0.5), []);
+  const [event] = await logged((writer) => writer.hparams({ rate }));
+  expect(event.value).toEqual({ rate: 0.5 });
+});

@@ -120,3 +120,11 @@ test('exported floats read back the same, in at most nine digits', () =>
     }),
     { numRuns: 3000 },
   ));
+
+test('tfevents names a mistyped tag, and the way to read a bucket', async () => {
+  const { logDir } = await sample();
+  const typo = await runNode([BIN, 'export', logDir, '--tag', 'loss', 'los']);
+  expect(typo).toMatchObject({ code: 1, stderr: expect.stringContaining("named 'los';") });
+  expect(typo.stdout).toContain('.,loss,2,5.5,scalar,NaN');
+  expect((await runNode([BIN, 'inspect', 's3://bucket/run'])).stderr).toContain('s3-sync pull');
+});

@@ -1,13 +1,14 @@
 import { existsSync } from 'node:fs';
-import {
-  MessageChannel,
-  type MessagePort,
-  receiveMessageOnPort,
-  SHARE_ENV,
-  Worker,
-} from 'node:worker_threads';
+import { MessageChannel, type MessagePort, SHARE_ENV, Worker } from 'node:worker_threads';
 import { fromPlainError, messageOf, SidelogError } from '@pkg/shared/errors';
-import type { Command, Envelope, Notice, Request, SidecarData } from '../protocol/messages.js';
+import {
+  type Command,
+  type Envelope,
+  type Notice,
+  type Request,
+  type SidecarData,
+  takeMessages,
+} from '../protocol/messages.js';
 import { RING_BYTES } from '../protocol/scalar-ring.js';
 import { SIGNALS_BYTES, Signal } from '../protocol/signals.js';
 
@@ -15,7 +16,7 @@ import { SIGNALS_BYTES, Signal } from '../protocol/signals.js';
 const SILENCE_LIMIT_SECONDS = 60;
 
 /** Told of a writer's trouble, and whether data was lost in it. */
-export type TroubleListener = (error: SidelogError, lost: boolean) => void;
+type TroubleListener = (error: SidelogError, lost: boolean) => void;
 
 /** One sidecar thread as the caller sees it, from its start to its death. */
 export class SidecarLink {
@@ -102,15 +103,9 @@ export class SidecarLink {
     this.poll();
   }
 
-  *#takeNotices(): Generator<Notice> {
+  #takeNotices(): Iterable<Notice> {
     Atomics.store(this.signals, Signal.hasNotices, 0);
-    for (
-      let next = receiveMessageOnPort(this.#port);
-      next;
-      next = receiveMessageOnPort(this.#port)
-    ) {
-      yield next.message;
-    }
+    return takeMessages(this.#port);
   }
 
   #handle(notice: Notice): void {

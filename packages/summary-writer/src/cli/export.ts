@@ -1,3 +1,5 @@
+import { SidelogError } from '@pkg/shared/errors';
+import { describe } from '@pkg/shared/text';
 import { stringify } from 'csv-stringify/sync';
 import { invalid } from '../input/checks.js';
 import { readEventBatches } from '../reader/event-batches.js';
@@ -21,12 +23,18 @@ export async function* exportEvents(
 ): AsyncGenerator<string> {
   if (!Object.hasOwn(FORMATS, format)) throw invalid('the format', 'csv or jsonl', format);
   let { header } = FORMATS[format];
+  const unseen = new Set(tag);
   for await (const events of readEventBatches(path)) {
-    yield header +
-      FORMATS[format].lines(tag ? events.filter((event) => tag.includes(event.tag)) : events);
+    const chosen = tag ? events.filter((event) => tag.includes(event.tag)) : events;
+    if (unseen.size > 0) for (const event of chosen) unseen.delete(event.tag);
+    yield header + FORMATS[format].lines(chosen);
     header = '';
   }
   yield header;
+  if (unseen.size > 0) {
+    const names = [...unseen].map((name) => describe(name)).join(' or ');
+    throw new SidelogError('ERR_NOT_FOUND', `No tag is named ${names}; \`inspect\` lists the tags`);
+  }
 }
 
 function csvLines(events: LoggedEvent[]): string {

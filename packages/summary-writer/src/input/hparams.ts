@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import type { Contents, HParamValue } from '../protocol/jobs.js';
+import { isTensorLike, sizeOf } from './arrays.js';
 import { invalid, isPlainObject, toRecord } from './checks.js';
 
 const MAX_DEPTH = 16;
@@ -14,7 +15,8 @@ function flatten(record: unknown, prefix: string, depth: number): [string, HPara
   return Object.entries(toRecord('the hyperparameters', record)).flatMap(
     ([name, value]): [string, HParamValue][] => {
       if (value === undefined) return [];
-      if (isPlainObject(value)) return flatten(value, `${prefix}${name}.`, depth + 1);
+      if (isPlainObject(value) && !isTensorLike(value))
+        return flatten(value, `${prefix}${name}.`, depth + 1);
       return [[`${prefix}${name}`, toValue(value)]];
     },
   );
@@ -23,6 +25,7 @@ function flatten(record: unknown, prefix: string, depth: number): [string, HPara
 /** Any value as one of the three types that TensorBoard's tables can show. */
 export function toValue(value: unknown): HParamValue {
   if (typeof value === 'string' || typeof value === 'boolean') return value;
+  if (isTensorLike(value) && sizeOf(value.shape) === 1) return toValue(value.dataSync()[0]);
   // The dashboard's JSON has no NaN or Infinity, so those are shown as text.
   if (Number.isFinite(value)) return value as number;
   if (typeof value === 'bigint')

@@ -115,7 +115,7 @@ const taskSchema = v.strictObject({
 });
 
 /** Reads one {@link Picture}. */
-export function toDrawing(picture: unknown, shared: PictureOptions = {}): Drawing {
+function toDrawing(picture: unknown, shared: PictureOptions = {}): Drawing {
   const hasOptions = isPlainObject(picture) && 'image' in picture;
   const { image, ...own } = hasOptions
     ? parseOptions('bad picture', pictureSchema, picture)

@@ -9,7 +9,7 @@ export type Cell = string | number | boolean | bigint;
 /** Markdown, or a list or table of it. */
 export type TextInput = Cell | readonly Cell[] | readonly (readonly Cell[])[];
 
-export function toCell(what: string, cell: unknown): string {
+function toCell(what: string, cell: unknown): string {
   if (!['string', 'number', 'boolean', 'bigint'].includes(typeof cell)) {
     throw invalid(what, 'a string, a number or a boolean', cell);
   }

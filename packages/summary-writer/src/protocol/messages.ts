@@ -1,5 +1,5 @@
 // What the caller and the sidecar say to each other over their MessageChannel.
-import type { MessagePort } from 'node:worker_threads';
+import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
 import type { PlainError } from '@pkg/shared/errors';
 import type { MirrorSpec } from '@pkg/shared/mirror';
 import type { Job } from './jobs.js';
@@ -53,3 +53,10 @@ export interface Envelope {
 export type Notice =
   | { type: 'trouble'; writer: number; error: PlainError; lost: boolean }
   | { type: 'reply'; id: number; error?: PlainError };
+
+/** The messages that wait on a port, taken one by one without the event loop. */
+export function* takeMessages<Message>(port: MessagePort): Generator<Message> {
+  for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) {
+    yield next.message;
+  }
+}

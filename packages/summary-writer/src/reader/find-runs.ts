@@ -14,8 +14,10 @@ export interface Run {
 /** Finds the runs at a path, which may be one file or a tree. Links are followed, but no cycle. */
 export async function* findRuns(path: string): AsyncGenerator<Run> {
   const stats = await statIfThere(path);
-  if (!stats)
-    throw new SidelogError('ERR_NOT_FOUND', `No such file or directory: ${printable(path)}`);
+  if (!stats) {
+    const hint = /^s3:/i.test(path) ? ' (fetch it first with `s3-sync pull`)' : '';
+    throw new SidelogError('ERR_NOT_FOUND', `No such file or directory: ${printable(path)}${hint}`);
+  }
   if (stats.isDirectory()) yield* walk(path, '.', []);
   else yield { name: '.', files: [path] };
 }

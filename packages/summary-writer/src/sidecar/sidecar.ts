@@ -1,7 +1,14 @@
-import { type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import type { MessagePort } from 'node:worker_threads';
 import { toPlainError } from '@pkg/shared/errors';
 import type { Job } from '../protocol/jobs.js';
-import type { Envelope, Lease, Notice, Request, WriterSettings } from '../protocol/messages.js';
+import {
+  type Envelope,
+  type Lease,
+  type Notice,
+  type Request,
+  takeMessages,
+  type WriterSettings,
+} from '../protocol/messages.js';
 import { pulse, Signal } from '../protocol/signals.js';
 import { JobRunner } from './job-runner.js';
 import { Mirrors } from './mirrors.js';
@@ -149,12 +156,7 @@ export class Sidecar {
   #tick(): void {
     // The count is read first: the commands that its scalars depend on are then on the port already.
     const logged = Atomics.load(this.#signals, Signal.scalarsLogged);
-    for (
-      let next = receiveMessageOnPort(this.#port);
-      next;
-      next = receiveMessageOnPort(this.#port)
-    ) {
-      const envelope: Envelope = next.message;
+    for (const envelope of takeMessages<Envelope>(this.#port)) {
       this.#enqueue(envelope);
       if (((envelope.scalarsBefore - logged) | 0) > 0) break;
     }
