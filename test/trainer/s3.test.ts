@@ -82,6 +82,18 @@ describe.runIf(hasConda())('a run with s3Dir', () => {
     expect((await lossCurve(copy)).at(-1)[0]).toBe(24);
   });
 
+  test('leaves an earlier run’s curve in the prefix, and resumes beside it', async () => {
+    const s3Dir = `s3://${await given.minio.createBucket()}/a`;
+    const first = await runJob({ s3Dir, checkpoints: null, seed: 2 });
+    for (const iter of [3, 13, 99]) {
+      const { stderr } = await runJob({ s3Dir, resume: true, mishap: { iter, action: 'throw' } });
+      expect(stderr).not.toContain('Warning');
+    }
+    expect((await list(s3Dir)).filter(({ path }) => /resumable|run-3/.test(path))).toEqual([]);
+    await expectShownAs(first.workDir, s3Dir);
+    await expectShownAs(given.straight.workDir, s3Dir, 'python', 'run-2');
+  });
+
   test('fails before the first step if the bucket is missing', async () => {
     const { code, stderr, ranks } = await runJob({ s3Dir: 's3://no-such-bucket/a' });
     expect({ code, ranks }).toEqual({ code: 1, ranks: [] });

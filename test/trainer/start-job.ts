@@ -36,10 +36,10 @@ export async function lossCurve(workDir) {
 }
 
 /** Checks that TensorBoard shows for `place` just the training loss that `workDir` holds. */
-export async function expectShownAs(workDir, place, loader?) {
+export async function expectShownAs(workDir, place, loader?, run = '.') {
   const curve = await lossCurve(workDir);
   const board = await TensorBoard.start(place, loader);
-  const shown = () => board.scalars('.', 'loss/train');
+  const shown = () => board.scalars(run, 'loss/train');
   await waitFor('the last point', async () => (await shown()).at(-1)[0] === curve.at(-1)[0]);
   expect(await shown()).toEqual(curve.map(([step, value]) => [step, expect.closeTo(value, 6)]));
   await board.stop();

@@ -7,6 +7,8 @@ export const MANIFEST = 'manifest.json';
 export const MODEL = 'model.json';
 export const WEIGHTS = 'weights.bin';
 export const STATE = 'state.cbor';
+/** An empty file beside the events of a run with `resume`, until its first checkpoint. */
+export const RESUMABLE = '.resumable';
 
 /** How to reach a run's `s3Dir`, and how often to sync it. */
 export type S3Options = Omit<MirrorOptions, 'last'>;
@@ -18,7 +20,7 @@ export interface Place {
   s3Options?: S3Options;
 }
 
-export type Values = Float32Array | Int32Array | Uint8Array;
+type Values = Float32Array | Int32Array | Uint8Array;
 
 export interface StoredWeight {
   name: string;
@@ -46,6 +48,8 @@ export interface Snapshot {
   progress: Progress;
   position: { pass: number; offset: number };
   seed: number;
+  /** The folder of the run's events, if that is not the work directory itself. */
+  subRun?: string;
   epochLength: number | undefined;
   valMetrics: Record<string, number>;
   /** The model's topology as JSON, and how many of the weights, from the first, are the model's. */
@@ -84,7 +88,8 @@ export function freeName(iter: number, taken: ReadonlySet<string>): string {
 
 /** Those of the names that are checkpoints', newest first. */
 export function newestFirst(names: Iterable<string>): string[] {
+  const { compare } = new Intl.Collator('en', { numeric: true });
   return [...new Set(names)]
     .filter((name) => /^iter-\d+(-\d+)?$/.test(name))
-    .sort((a, b) => b.localeCompare(a, 'en', { numeric: true }));
+    .sort((a, b) => compare(b, a));
 }

@@ -31,6 +31,7 @@ export async function takeSnapshot({
     progress: { ...state.progress },
     position: { ...feed.position },
     seed: state.seed,
+    subRun: state.subRun,
     epochLength: state.epochLength,
     valMetrics: { ...state.valMetrics },
     model: state.model && {

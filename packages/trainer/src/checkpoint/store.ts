@@ -1,10 +1,19 @@
-import { join } from 'node:path';
+import { rm } from 'node:fs/promises';
+import { join, posix } from 'node:path';
 import { fromPlainError, messageOf } from '@pkg/shared/errors';
 import type { SummaryWriter } from '@pkg/summary-writer';
 import { Piscina } from 'piscina';
 import type { Logger } from '../runner/logger.js';
 import { folderNames } from './folder.js';
-import { FOLDER, freeName, type Lineage, MANIFEST, type Place, type Snapshot } from './format.js';
+import {
+  FOLDER,
+  freeName,
+  type Lineage,
+  MANIFEST,
+  type Place,
+  RESUMABLE,
+  type Snapshot,
+} from './format.js';
 import type { Tasks } from './worker/main.js';
 
 /** How a checkpoint is to be kept. */
@@ -18,12 +27,13 @@ export interface SaveRequest {
 /** What the store needs of the run. */
 interface Host {
   readonly logger: Logger;
-  readonly writer: SummaryWriter | undefined;
   stop(reason: string): void;
 }
 
 /** Rank 0's checkpoints. It decides what is kept, and a worker thread does all the work. */
 export class CheckpointStore {
+  /** The work directory's writer. It can be opened only after {@link open}. */
+  writer: SummaryWriter | undefined;
   readonly #place: Place;
   readonly #host: Host;
   #pool: Piscina | undefined;
@@ -44,18 +54,21 @@ export class CheckpointStore {
     this.#host = host;
   }
 
-  /** Gives what to resume from, if anything. Without `resume`, refuses a place that is in use. */
-  async open(resume: boolean): Promise<Snapshot | undefined> {
+  /**
+   * Gives what to resume from, if anything, and the paths of the other files in S3. Without
+   * `resume`, refuses a place that has checkpoints.
+   */
+  async open(resume: boolean): Promise<{ snapshot?: Snapshot; others: string[] }> {
     const { workDir, s3Dir } = this.#place;
     // A new, local run need not wait for a thread to start.
-    if (!s3Dir && (await folderNames(workDir)).length === 0) return undefined;
-    const { taken, warnings, found } = await this.#ask('survey', this.#place, resume);
+    if (!s3Dir && (await folderNames(workDir)).length === 0) return { others: [] };
+    const { taken, others, warnings, found } = await this.#ask('survey', this.#place, resume);
     this.#taken = new Set(taken);
     for (const warning of warnings) this.#host.logger.warn(warning);
-    if (!found) return undefined;
+    if (!found) return { others };
     this.#host.logger.info(`Resuming from ${join(workDir, FOLDER, found.name)}`);
     this.#lineage = found.lineage;
-    return found.snapshot;
+    return { snapshot: found.snapshot, others };
   }
 
   /** Starts to save, once the save before it is on disk. If it fails, it ends the run. */
@@ -87,11 +100,12 @@ export class CheckpointStore {
     this.#taken.add(name);
     // Steps before a checkpoint are not taken again, so their events must be on disk before it is.
     // The writer reports its own trouble, which is no reason to go without a checkpoint.
-    await this.#host.writer?.flush().catch(() => {});
+    await this.writer?.flush().catch(() => {});
     await this.#ask('write', workDir, name, snapshot, lineage);
     this.#host.logger.info(
       `Saved ${join(workDir, FOLDER, name)}${isBest ? ', the best so far' : ''}`,
     );
+    if (lineage.kept.length === 1) await this.#unmark(posix.join(snapshot.subRun ?? '', RESUMABLE));
     this.#lineage = lineage;
     this.#keepLast = keepLast;
     await this.#prune();
@@ -100,13 +114,20 @@ export class CheckpointStore {
     this.#upload ??= this.#send();
   }
 
+  /** From its first checkpoint on, a run's curves are results, which no fresh start may replace. */
+  async #unmark(path: string): Promise<void> {
+    await rm(join(this.#place.workDir, path), { force: true });
+    if (this.#place.s3Dir) this.#pruned.push(path);
+  }
+
   async #prune(): Promise<void> {
     const { kept, best } = this.#lineage;
     const stale = kept
       .slice(0, -this.#keepLast)
       .filter((name) => name !== best && name !== this.#sending);
     if (stale.length === 0) return;
-    this.#lineage.kept = kept.filter((name) => !stale.includes(name));
+    const gone = new Set(stale);
+    this.#lineage.kept = kept.filter((name) => !gone.has(name));
     const removed = await this.#ask('prune', this.#place.workDir, stale);
     if (!this.#place.s3Dir) return;
     // The manifest goes first, so that a half-removed checkpoint does not pass for a whole one.
@@ -127,7 +148,7 @@ export class CheckpointStore {
   }
 
   async #sync(): Promise<void> {
-    await this.#host.writer?.sync({ remove: this.#pruned.splice(0) });
+    await this.writer?.sync({ remove: this.#pruned.splice(0) });
   }
 
   async #ask<Task extends keyof Tasks>(

@@ -52,6 +52,11 @@ class ArrayDataset<Batch> extends SeekableSource<Batch> {
     this.#columns = Object.entries(columns ?? {});
     this.#options = options;
     this.#samples = countSamples(this.#columns);
+    if (this.batchCount(1) === 0) {
+      throw refuse(
+        `dropLast leaves no batch, since there are only ${this.#samples} samples and batchSize is ${options.batchSize}`,
+      );
+    }
   }
 
   batchCount(worldSize: number): number {
@@ -97,9 +102,11 @@ function gather(column: Column, rows: Int32Array): tf.Tensor {
   return tf.tensor(values, [rows.length, ...shape.slice(1)], dtype);
 }
 
+function refuse(fault: string): SidelogError {
+  return new SidelogError('ERR_INVALID_DATA', `arrayDataset: ${fault}`);
+}
+
 function countSamples(columns: [string, Column][]): number {
-  const refuse = (fault: string): SidelogError =>
-    new SidelogError('ERR_INVALID_DATA', `arrayDataset: ${fault}`);
   if (columns.length === 0) throw refuse('expected at least one column, such as { x, y }');
   for (const [key, column] of columns) {
     const length = column instanceof tf.Tensor ? column.size : column?.data?.length;
@@ -107,8 +114,10 @@ function countSamples(columns: [string, Column][]): number {
       throw refuse(`${describe(key)} must be { data, shape } or a tensor, got ${describe(column)}`);
     }
     if (length !== tf.util.sizeFromShape(column.shape)) {
+      const hint =
+        'data' in column && Array.isArray(Reflect.get(column.data, 0)) ? '; flatten its rows' : '';
       throw refuse(
-        `${describe(key)} has ${length} values, which is not the shape [${column.shape}]`,
+        `${describe(key)} has ${length} values, which is not the shape [${column.shape}]${hint}`,
       );
     }
   }

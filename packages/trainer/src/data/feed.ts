@@ -91,8 +91,9 @@ export class Feed {
 
   #hold(batch: unknown): void {
     const tensors = tensorsIn(batch);
+    const held = new Set(tensors);
     for (const tensor of this.#owned(this.#current)) {
-      if (!tensors.includes(tensor)) tensor.dispose();
+      if (!held.has(tensor)) tensor.dispose();
     }
     this.#current = batch;
     if (tensors.some((tensor) => tensor.isDisposed)) {

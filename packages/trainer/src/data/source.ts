@@ -52,6 +52,11 @@ export function lengthOf(source: DataSource<unknown>, worldSize: number): number
     : undefined;
 }
 
+/** Whether the data is known never to end, as after a dataset's `repeat()`. */
+export function isEndless(source: DataSource<unknown> | undefined): boolean {
+  return source instanceof tf.data.Dataset && source.size === Number.POSITIVE_INFINITY;
+}
+
 /** Opens a pass. Data that cannot seek is replayed, and `skip` gets the batches before `offset`. */
 export async function* openPass(
   source: DataSource<unknown>,

@@ -13,7 +13,7 @@ export interface LabelledBox {
 }
 
 /** Boxes for a batch: a list for each image, or padded arrays in which padding has class 0 or less. */
-export type BatchBoxes<Part> =
+type BatchBoxes<Part> =
   | readonly (readonly LabelledBox[])[]
   | {
       /** [B, K, 4] */

@@ -1,11 +1,13 @@
+import { resolve } from 'node:path';
 import { s3Mirror } from '@pkg/s3-sync';
 import { SidelogError } from '@pkg/shared/errors';
 import { integer, parseOptions } from '@pkg/shared/options';
-import { SummaryWriter } from '@pkg/summary-writer';
+import type { SummaryWriter } from '@pkg/summary-writer';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import { isEvery } from '../runner/hook.js';
 import { text } from '../runner/schemas.js';
+import { claimSubRun, newestSubRun, openWriters } from '../runner/sub-run.js';
 import { modelGraph } from './model-graph.js';
 
 /** The options of {@link tensorBoard}. */
@@ -34,7 +36,9 @@ export function tensorBoard(logDir = './logs', options: FitCallbackOptions = {})
   const { updateFreq, histogramFreq, s3Dir } = parseOptions('tensorBoard', schema, options);
   const mirror = s3Dir ? s3Mirror(s3Dir) : undefined;
   const callback = new (class extends tf.Callback {})();
-  let root: SummaryWriter;
+  let root: SummaryWriter | undefined;
+  let writer: SummaryWriter;
+  let subRun: string | undefined;
   let batches = 0;
   let epochs = 0;
 
@@ -42,7 +46,7 @@ export function tensorBoard(logDir = './logs', options: FitCallbackOptions = {})
     for (const [key, value] of Object.entries(logs)) {
       if (key === 'batch' || key === 'size') continue;
       const number = typeof value === 'number' ? value : (await value.data())[0];
-      root
+      writer
         .child(key.startsWith('val_') ? 'val' : 'train')
         .scalar(prefix + key.replace(/^val_/, ''), number, step);
     }
@@ -58,8 +62,14 @@ export function tensorBoard(logDir = './logs', options: FitCallbackOptions = {})
           'tensorBoard: histogramFreq needs the model, which fit gives only if no plain object comes first in callbacks; wrap those in new tf.CustomCallback()',
         );
       }
-      root = new SummaryWriter({ logDir, mirror });
-      if (callback.model) root.child('train').graph(modelGraph(callback.model));
+    },
+    // Only here can the callback always tell whether `initialEpoch` goes on with an earlier run.
+    async onEpochBegin(epoch: number) {
+      if (root) return;
+      const workDir = resolve(logDir);
+      subRun ??= epoch > 0 ? newestSubRun(workDir) : claimSubRun({ workDir }, [], false).subRun;
+      ({ root, writer } = await openWriters({ logDir, mirror }, subRun));
+      if (callback.model) writer.child('train').graph(modelGraph(callback.model));
     },
     async onBatchEnd(_: number, logs: Logs = {}) {
       batches++;
@@ -71,9 +81,13 @@ export function tensorBoard(logDir = './logs', options: FitCallbackOptions = {})
       await log(logs, 'epoch_', epochs);
       if (!isEvery(epochs, histogramFreq)) return;
       for (const weight of callback.model.weights) {
-        root.child('train').histogram(weight.originalName, await weight.read().data(), epochs);
+        writer.child('train').histogram(weight.originalName, await weight.read().data(), epochs);
       }
     },
-    onTrainEnd: () => root.close(),
+    async onTrainEnd() {
+      const closing = root?.close();
+      root = undefined;
+      await closing;
+    },
   });
 }

@@ -80,11 +80,15 @@ export class Monitor {
     const metrics = (await this.#window?.drain()) ?? context.valMetrics;
     // A resumed epoch may have had no batch left.
     if (this.#window && Object.keys(metrics).length === 0) return undefined;
+    // `model.fit` calls a validation metric `val_loss`, and so will those who come from it.
+    const key = this.#window || this.key in metrics ? this.key : this.key.replace(/^val_/, '');
     // A key that a hook added may differ between ranks, and all must decide alike.
-    const [value] = context.gather(metrics[this.key]);
+    const [value] = context.gather(metrics[key]);
     if (typeof value !== 'number') {
       const keys = Object.keys(metrics).map(describe).join(', ');
-      throw this.#refuse(`found no such ${context.mode} metric; there are ${keys}`);
+      throw this.#refuse(
+        `found no such ${context.mode} metric; there are ${keys}. A tensor counts only if it is a scalar, such as its mean()`,
+      );
     }
     const improved =
       this.best === undefined

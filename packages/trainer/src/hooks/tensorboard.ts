@@ -1,11 +1,12 @@
 import { resolve } from 'node:path';
 import { s3Mirror } from '@pkg/s3-sync';
 import { messageOf, SidelogError } from '@pkg/shared/errors';
-import { SummaryWriter } from '@pkg/summary-writer';
+import type { SummaryWriter } from '@pkg/summary-writer';
 import type { AnyContext } from '../runner/context.js';
 import { isEvery } from '../runner/hook.js';
 import type { LogValues } from '../runner/log-buffer.js';
 import { isSignal } from '../runner/signals.js';
+import { openWriters } from '../runner/sub-run.js';
 import { toHost } from '../step/tensors.js';
 import { LoggerHook } from './logger-hook.js';
 import { modelGraph } from './model-graph.js';
@@ -24,6 +25,8 @@ export class TensorBoardHook extends LoggerHook {
     val: new Map<string, string | null>(),
   };
   #writer: SummaryWriter | undefined;
+  /** The writer of `logDir`, which is this hook's to close. */
+  #ownRoot: SummaryWriter | undefined;
   #sync: Promise<void> | undefined;
 
   constructor(options: TensorBoardOptions = {}) {
@@ -39,17 +42,16 @@ export class TensorBoardHook extends LoggerHook {
     }
   }
 
-  override beforeRun(context: AnyContext): void {
+  override async beforeRun(context: AnyContext): Promise<void> {
     super.beforeRun(context);
     const { logDir, s3Dir, graph, hparams } = this.#settings;
-    this.#writer =
-      context.writer && logDir
-        ? new SummaryWriter({
-            logDir: resolve(context.workDir, logDir),
-            mirror: s3Dir ? s3Mirror(s3Dir) : undefined,
-            purgeStep: context.purgeStep,
-          })
-        : context.writer;
+    const { workDir, subRun, purgeStep } = context;
+    this.#writer = context.writer;
+    if (context.writer && logDir) {
+      const mirror = s3Dir ? s3Mirror(s3Dir) : undefined;
+      const options = { logDir: resolve(workDir, logDir), mirror, purgeStep };
+      ({ root: this.#ownRoot, writer: this.#writer } = await openWriters(options, subRun));
+    }
     if (graph && context.model) this.#writer?.graph(modelGraph(context.model));
     if (hparams) this.#writer?.hparams(hparams);
   }
@@ -108,7 +110,7 @@ export class TensorBoardHook extends LoggerHook {
       }
     } finally {
       await this.#sync;
-      if (this.#writer !== context.writer) await this.#writer?.close();
+      await this.#ownRoot?.close();
     }
   }
 

@@ -26,7 +26,7 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   readonly innerIter: number;
   /** The iteration of the checkpoint that this run went on from, else 0. */
   readonly startIter: number;
-  /** Under `resume`, the `purgeStep` for any `SummaryWriter` that a hook opens for itself. */
+  /** In a resumed run, the `purgeStep` for any `SummaryWriter` that a hook opens for itself. */
   readonly purgeStep: number | undefined;
   /** Where the run ends. Unknown under `maxEpochs` when the data has no length. */
   readonly maxIters: number | undefined;
@@ -44,6 +44,8 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   readonly worldSize: number;
   /** An absolute path. */
   readonly workDir: string;
+  /** The folder in `workDir` that has the events: `''`, or after earlier runs `'run-2'` and so on. */
+  readonly subRun: string;
   readonly logger: Logger;
   /** The run's writer, on rank 0 only. */
   readonly writer: SummaryWriter | undefined;

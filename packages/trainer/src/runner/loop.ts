@@ -3,8 +3,9 @@ import { SidelogError } from '@pkg/shared/errors';
 import { Feed } from '../data/feed.js';
 import type { DataSource, Sized } from '../data/source.js';
 import { averageOutputs, mergeTotals, shareWeights } from '../distributed/averaging.js';
-import { releaseUnlogged } from '../step/outputs.js';
+import { type Outputs, releaseUnlogged } from '../step/outputs.js';
 import type { Step, StepRequest } from '../step/step.js';
+import { outline } from '../step/tensors.js';
 import { isEvery, type Stage } from './hook.js';
 import type { HookList } from './hook-list.js';
 import { MetricBuffer, meansOf } from './log-buffer.js';
@@ -72,7 +73,14 @@ async function trainIter(run: Run, { batch, size }: Sized<unknown>): Promise<voi
   const { state } = run;
   state.batch = batch;
   await call(run, 'beforeTrainIter');
-  const outputs = await run.step.train(requestFor(state, size));
+  let outputs: Outputs;
+  try {
+    outputs = await run.step.train(requestFor(state, size));
+  } catch (error) {
+    // The cause is often a batch of another form than the step expects, which the error never says.
+    state.logger.warn(`Iteration ${state.iter + 1} failed on the batch ${outline(batch)}`);
+    throw error;
+  }
   state.outputs = outputs;
   state.progress.iter++;
   state.progress.innerIter++;

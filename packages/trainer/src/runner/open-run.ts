@@ -3,7 +3,6 @@ import { mkdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { s3Mirror } from '@pkg/s3-sync';
 import { codeOf } from '@pkg/shared/errors';
-import { SummaryWriter } from '@pkg/summary-writer';
 import * as tf from '@tensorflow/tfjs';
 import { MANIFEST, type Snapshot } from '../checkpoint/format.js';
 import { restoreSnapshot, takeSnapshot } from '../checkpoint/snapshot.js';
@@ -19,6 +18,7 @@ import { FileLogger, timestamp } from './logger.js';
 import type { Run } from './loop.js';
 import { type RunData, refuse, type Settings } from './options.js';
 import type { RunState } from './run-state.js';
+import { claimSubRun, openWriters } from './sub-run.js';
 
 /** Has a chore done when the run ends, before those that were given earlier. */
 type Defer = (chore: () => unknown) => void;
@@ -95,17 +95,23 @@ async function openFiles(
   defer(() => logger.close());
   Object.assign(state, { workDir: directory, logger });
 
-  const store = new CheckpointStore({ workDir: directory, s3Dir, s3Options }, state);
+  const place = { workDir: directory, s3Dir, s3Options };
+  const store = new CheckpointStore(place, state);
   defer(() => store.close());
-  const snapshot = await store.open(resume);
-  // What the earlier run logged after its checkpoint is about to be logged again.
-  const purgeStep = snapshot ? snapshot.progress.iter + 1 : resume ? 0 : undefined;
-  const writer = new SummaryWriter({ logDir: directory, mirror, purgeStep });
-  defer(() => writer.close());
+  const { snapshot, others } = await store.open(resume);
+  const { subRun = '', isRetry } = snapshot
+    ? { subRun: snapshot.subRun, isRetry: false }
+    : claimSubRun(place, others, resume);
+  if (subRun) logger.info(`An earlier run logged here, so this one is ${subRun} in TensorBoard`);
+  // What the earlier attempt logged after its checkpoint is about to be logged again.
+  const purgeStep = snapshot ? snapshot.progress.iter + 1 : isRetry ? 0 : undefined;
+  const { root, writer } = await openWriters({ logDir: directory, mirror, purgeStep }, subRun);
+  store.writer = root;
+  defer(() => root.close());
   defer(() => store.finish());
-  Object.assign(state, { writer, purgeStep });
+  Object.assign(state, { writer, subRun, purgeStep });
   // A destination that cannot be written should fail now, not hours from now.
-  if (mirror) await writer.sync();
+  if (mirror) await root.sync();
   return { store, snapshot };
 }
 

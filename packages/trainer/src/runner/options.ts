@@ -3,7 +3,7 @@ import { callback, integer, parseOptions } from '@pkg/shared/options';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import type { S3Options } from '../checkpoint/format.js';
-import type { DataSource } from '../data/source.js';
+import { type DataSource, isEndless } from '../data/source.js';
 import type { HookConfig } from '../hooks/registry.js';
 import type { Outputs } from '../step/outputs.js';
 import type { StepFunction } from '../step/step.js';
@@ -136,5 +136,9 @@ export function checkData(data: RunData<unknown>, settings: Settings): void {
   parseOptions('Runner.run', dataSchema, data);
   if (data.val && settings.trainStep && !settings.valStep) {
     throw refuse('validation with trainStep needs valStep');
+  }
+  if (isEndless(data.val)) throw refuse('the validation data is endless; leave out its repeat()');
+  if (isEndless(data.train) && !settings.stepsPerEpoch && !settings.maxIters) {
+    throw refuse('the training data is endless, so maxEpochs needs stepsPerEpoch');
   }
 }

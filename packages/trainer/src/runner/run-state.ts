@@ -46,6 +46,7 @@ export class RunState implements AnyContext {
   startIter = 0;
   purgeStep: number | undefined;
   workDir = '';
+  subRun = '';
   logger: Logger = SILENT_LOGGER;
   writer: SummaryWriter | undefined;
   saveCheckpoint!: (request: SaveRequest) => Promise<void>;

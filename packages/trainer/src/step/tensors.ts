@@ -1,3 +1,4 @@
+import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 
 /** A tensor's values on the host, as `SummaryWriter` takes them. */
@@ -32,6 +33,18 @@ export function tensorsIn(value: unknown): tf.Tensor[] {
   return Array.isArray(value) || isPlainObject(value)
     ? Object.values(value).flatMap(tensorsIn)
     : [];
+}
+
+/** The form of a batch, such as `{ x: float32[8,2], y: int32[8] }`. */
+export function outline(value: unknown, depth = 2): string {
+  if (value instanceof tf.Tensor) return `${value.dtype}[${value.shape}]`;
+  if (depth === 0 || tensorsIn(value).length === 0) return describe(value);
+  const isList = Array.isArray(value);
+  const parts = Object.entries(value as object).map(
+    ([key, part]) => (isList ? '' : `${key}: `) + outline(part, depth - 1),
+  );
+  const text = (parts.length > 8 ? [...parts.slice(0, 8), '…'] : parts).join(', ');
+  return isList ? `[${text}]` : `{ ${text} }`;
 }
 
 export function isPlainObject(value: unknown): value is Record<string, unknown> {

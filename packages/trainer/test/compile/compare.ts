@@ -3,7 +3,7 @@ import { expect, vi } from 'vitest';
 import { createStepCompiler } from '../../dist/compile/step-compiler.js';
 
 /** Counts the calls that reach the native addon from now on. `tamper` may change a graph's results. */
-export function watchBinding(tamper = (fetched) => fetched) {
+function watchBinding(tamper = (fetched) => fetched) {
   const backend = tf.findBackend('tensorflow');
   const { binding } = backend;
   const calls = { ops: [], graphsLoaded: 0, graphRuns: 0 };
@@ -22,7 +22,7 @@ export function watchBinding(tamper = (fetched) => fetched) {
 }
 
 /** Makes `Math.random`, from which TensorFlow.js seeds its draws, start the same sequence again. */
-export function reseed() {
+function reseed() {
   let state = 1;
   return vi.spyOn(Math, 'random').mockImplementation(() => {
     state = (state * 48271) % 2147483647;

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { runScript, scratchDir } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { CheckpointHook, Runner, TensorBoardHook } from '../../dist/index.js';
 import { counting, linear, logged, run, stepsOf } from '../fixtures.ts';
 
@@ -80,6 +80,12 @@ test.each([
   [{ loss: ({ x }) => ({ loss: x }) }, data, /a loss of shape \[1\]/],
   [{ loss: undefined, trainStep: async () => ({}) }, data, /must not be async/],
   [{}, { ...data, validation: data.train }, /unknown option 'validation'/],
+  [{}, { ...data, val: tf.data.array([1]).repeat() }, /validation data is endless/],
+  [
+    { maxIters: undefined, maxEpochs: 1 },
+    { train: tf.data.array([1]).repeat() },
+    /needs stepsPerEpoch/,
+  ],
   [{}, { train: { x: 1 } }, /Data must be an arrayDataset/],
   [
     { hooks: [{ type: 'EarlyStoppingHook', monitor: 'los', mode: 'min' }] },
@@ -90,6 +96,26 @@ test.each([
   [{ hooks: [{ type: 'LrHook' }, { type: 'CosineLrHook' }] }, data, /one learning-rate hook/],
 ])('refuses a bad run %#', async (options, runData, message) => {
   await expect(run(linear({ maxIters: 1, ...options }), runData)).rejects.toThrow(message);
+});
+
+test('shows the form of a batch that the step fails on', async () => {
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  const train = tf.data.array([{ xs: { a: 1 }, ys: [1, 2] }]).batch(1);
+  await expect(run(linear({ maxIters: 1 }), { train })).rejects.toThrow(TypeError);
+  expect(warn).toHaveBeenCalledWith(
+    'Warning: Iteration 1 failed on the batch { xs: { a: float32[1] }, ys: float32[1,2] }',
+  );
+  warn.mockRestore();
+});
+
+test('refuses dropLast where it leaves no batch', () => {
+  expect(() => counting(3, { batchSize: 4, dropLast: true })).toThrow(/only 3 samples/);
+});
+
+test('takes val_loss, as model.fit names it, for the validation loss', async () => {
+  const hooks = [{ type: 'EarlyStoppingHook', monitor: 'val_loss', patience: 1, minDelta: 999 }];
+  const { stopReason } = await run(linear({ maxEpochs: 5, hooks }), { ...data, val: data.train });
+  expect(stopReason).toMatch(/val_loss has not improved/);
 });
 
 test('works in SM_OUTPUT_DATA_DIR, else in a new folder under runs/, and exits by itself', async () => {

@@ -16,14 +16,14 @@ export interface OpAttr {
 }
 
 /** A tensor that TensorFlow holds. */
-export interface Handle {
+interface Handle {
   id: number;
   shape: number[];
   dtype: number;
 }
 
 /** The elements of a tensor: numbers, or the bytes of each string. */
-export type Values = tf.backend_util.BackendValues;
+type Values = tf.backend_util.BackendValues;
 
 /** The addon. Every native kernel ends in these calls. */
 export interface Binding {

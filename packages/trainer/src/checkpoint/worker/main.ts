@@ -18,7 +18,8 @@ const tasks: Tasks = {
   write: (workDir, name, snapshot, lineage) =>
     writeCheckpoint(join(workDir, FOLDER, name), snapshot, lineage),
   async prune(workDir, names) {
-    const present = (await folderNames(workDir)).filter((name) => names.includes(name));
+    const onDisk = new Set(await folderNames(workDir));
+    const present = names.filter((name) => onDisk.has(name));
     for (const name of present) await removeCheckpoint(join(workDir, FOLDER, name));
     return present;
   },

@@ -19,6 +19,8 @@ import { readCheckpoint } from './files.js';
 interface Survey {
   /** The names that a new checkpoint must not take. */
   taken: string[];
+  /** The paths of the files in S3, other than checkpoints'. */
+  others: string[];
   /** What the user should be warned of. */
   warnings: string[];
   found?: { name: string; snapshot: Snapshot; lineage: Lineage };
@@ -30,9 +32,9 @@ export async function survey(place: Place, resume: boolean): Promise<Survey> {
   const { intervalMs: _, deadlineMs: __, ...connection } = place.s3Options ?? {};
   const entries = await folderNames(workDir);
   const local = newestFirst(entries);
-  const stored = (s3Dir ? await list(s3Dir, connection) : [])
-    .map(({ path }) => path.split('/'))
-    .filter(([folder]) => folder === FOLDER);
+  const paths = (s3Dir ? await list(s3Dir, connection) : []).map(({ path }) => path);
+  const others = paths.filter((path) => !path.startsWith(`${FOLDER}/`));
+  const stored = paths.map((path) => path.split('/')).filter(([folder]) => folder === FOLDER);
   // An upload that was cut short has no manifest. It is no checkpoint, but its name is taken.
   const remote = newestFirst(
     stored.filter(([, , file]) => file === MANIFEST).map(([, name]) => name),
@@ -40,7 +42,7 @@ export async function survey(place: Place, resume: boolean): Promise<Survey> {
   const taken = newestFirst([...local, ...stored.map(([, name]) => name)]);
   const warnings: string[] = [];
   if (!resume) {
-    if (local.length + remote.length === 0) return { taken, warnings };
+    if (local.length + remote.length === 0) return { taken, others, warnings };
     throw new SidelogError(
       'ERR_ALREADY_USED',
       `${printable(local.length > 0 ? workDir : String(s3Dir))} holds the checkpoints of a run. Set resume to go on with it, or choose another place`,
@@ -80,10 +82,10 @@ export async function survey(place: Place, resume: boolean): Promise<Survey> {
     else {
       const best = found?.lineage.best;
       if (best && !local.includes(best)) await fetchCheckpoint(best);
-      return { taken, warnings, found };
+      return { taken, others, warnings, found };
     }
   }
-  if (warnings.length === 0) return { taken, warnings };
+  if (warnings.length === 0) return { taken, others, warnings };
   throw new SidelogError(
     'ERR_DAMAGED_CHECKPOINT',
     printable(
