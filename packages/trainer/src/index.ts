@@ -31,6 +31,7 @@ export {
 export { LoggerHook, type LoggerOptions } from './hooks/logger-hook.js';
 export { ProgressBarHook } from './hooks/progress-bar.js';
 export { buildHook, type HookClass, type HookConfig, registerHook } from './hooks/registry.js';
+export { saveOptimizer } from './hooks/save-optimizer.js';
 export { TensorBoardHook } from './hooks/tensorboard.js';
 export type { TensorBoardOptions } from './hooks/tensorboard-options.js';
 export { TextLoggerHook } from './hooks/text-logger.js';

@@ -18,6 +18,7 @@ export async function toPlain(state: unknown, owner: string): Promise<unknown> {
       reads.push(leaf.data().then((values) => Object.assign(stored, { values })));
       return stored;
     }
+    if (isStoredTensor(leaf)) return leaf;
     if (ArrayBuffer.isView(leaf)) return structuredClone(leaf);
     if (Object(leaf) !== leaf && typeof leaf !== 'symbol') return leaf;
     throw new SidelogError(

@@ -22,10 +22,7 @@ export async function takeSnapshot({
   const hookStates: Snapshot['hooks'] = {};
   for (const [key, hook] of hooks.stateful)
     hookStates[key] = await toPlain(await hook.saveState?.(), key);
-  const optimizer = await optimizerState(state.optimizer);
-  const plainOptimizer = await toPlain(optimizer, 'the optimizer');
-  // `getWeights` makes a new tensor for the count of iterations.
-  tf.dispose(optimizer.weights?.find(({ name }) => name === 'iter')?.tensor);
+  const optimizer = await storeOptimizer(state.optimizer);
   const trainable = new Set(state.weightSet.trainable());
   return {
     progress: { ...state.progress },
@@ -39,7 +36,7 @@ export async function takeSnapshot({
       weightCount: state.weightSet.modelCount,
     },
     weights: await Promise.all(state.weights.map((each) => storeWeight(each, trainable.has(each)))),
-    optimizer: plainOptimizer,
+    optimizer,
     steps,
     hooks: hookStates,
   };
@@ -63,7 +60,7 @@ export async function restoreSnapshot(
   snapshot: Snapshot,
 ): Promise<void> {
   checkWeights(state.weights, snapshot.weights);
-  await restoreOptimizerFrom(state.optimizer, snapshot.optimizer);
+  await loadOptimizer(state.optimizer, fromPlain(snapshot.optimizer) as OptimizerState);
   snapshot.weights.forEach(({ values, trainingValues = values }, index) => {
     assignValues(state.weights[index].variable, trainingValues);
   });
@@ -87,14 +84,26 @@ export async function restoreSnapshot(
   }
 }
 
-async function restoreOptimizerFrom(optimizer: tf.Optimizer, plain: unknown): Promise<void> {
-  const { className } = plain as OptimizerState;
-  if (className !== optimizer.getClassName()) {
-    throw mismatch(`its optimizer is ${className} and this run's is ${optimizer.getClassName()}`);
+/** An optimizer's state as plain data. */
+export async function storeOptimizer(optimizer: tf.Optimizer): Promise<unknown> {
+  const state = await optimizerState(optimizer);
+  const plain = await toPlain(state, 'the optimizer');
+  // `getWeights` makes a new tensor for the count of iterations.
+  tf.dispose(state.weights?.find(({ name }) => name === 'iter')?.tensor);
+  return plain;
+}
+
+/** Restores an optimizer, and disposes of the saved state's tensors. */
+export async function loadOptimizer(optimizer: tf.Optimizer, saved: OptimizerState): Promise<void> {
+  try {
+    const className = optimizer.getClassName();
+    if (saved.className !== className) {
+      throw mismatch(`its optimizer is ${saved.className} and this run's is ${className}`);
+    }
+    await restoreOptimizer(optimizer, saved);
+  } finally {
+    tf.dispose(tensorsIn(saved));
   }
-  const saved = fromPlain(plain) as OptimizerState;
-  await restoreOptimizer(optimizer, saved);
-  tf.dispose(tensorsIn(saved));
 }
 
 function checkWeights(weights: readonly Weight[], stored: StoredWeight[]): void {
