@@ -1,4 +1,5 @@
 import { open } from 'node:fs/promises';
+import { hostname } from 'node:os';
 import { SidelogError } from './errors.js';
 import {
   FOOTER_BYTES,
@@ -10,6 +11,9 @@ import {
 import { printable } from './text.js';
 
 const CHUNK_BYTES = 256 * 1024;
+
+/** Ends the names of this process's event files. Its threads all agree on it; no other process does. */
+export const OWN_SUFFIX: string = `.${hostname().replace(/[^\w.-]/g, '_')}.${process.pid}.${Math.round(performance.timeOrigin)}`;
 
 /** TensorBoard reads every file whose name contains "tfevents", whatever else the name says. */
 export function isEventFileName(name: string): boolean {

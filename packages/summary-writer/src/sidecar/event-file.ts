@@ -1,10 +1,10 @@
 import { closeSync, mkdirSync, openSync, readdirSync, writevSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
-import { isEventFileName } from '@pkg/shared/event-files';
+import { isEventFileName, OWN_SUFFIX } from '@pkg/shared/event-files';
 import { printable } from '@pkg/shared/text';
 import { eventRecord } from '../encoders/wire.js';
-import { fileNameAfter, isOwnFileName } from './file-name.js';
+import { fileNameAfter } from './file-name.js';
 
 /** Tells a writer of trouble, and whether data was lost in it. */
 export type Report = (error: unknown, lost: boolean) => void;
@@ -108,9 +108,8 @@ export class EventFile {
     const last = names.filter(isEventFileName).sort().at(-1);
     if (this.#open && this.#open.name === last) return this.#open.fd;
 
-    const mayShare =
-      last !== undefined && isOwnFileName(last) && !tornFiles.has(join(this.#directory, last));
-    const name = mayShare ? last : fileNameAfter(last);
+    const mayShare = last?.endsWith(OWN_SUFFIX) && !tornFiles.has(join(this.#directory, last));
+    const name = last && mayShare ? last : fileNameAfter(last);
     const fd = openSync(join(this.#directory, name), 'a');
     if (this.#open) closeSync(this.#open.fd);
     this.#open = { fd, name };

@@ -1,13 +1,6 @@
-import { hostname } from 'node:os';
+import { OWN_SUFFIX } from '@pkg/shared/event-files';
 
-/** Ends the names of this process's files. Its threads all agree on it; no other process does. */
-const OWNER = `.${hostname().replace(/[^\w.-]/g, '_')}.${process.pid}.${Math.round(performance.timeOrigin)}`;
 const PREFIX = 'events.out.tfevents.';
-
-/** Whether this process made the file. */
-export function isOwnFileName(name: string): boolean {
-  return name.endsWith(OWNER);
-}
 
 /**
  * A name that sorts after `last`, whatever the clock says: TensorBoard's Python loader never reads
@@ -19,7 +12,7 @@ export function fileNameAfter(last = ''): string {
     10,
     '0',
   );
-  const usual = `${PREFIX}${seconds}${OWNER}`;
+  const usual = `${PREFIX}${seconds}${OWN_SUFFIX}`;
   if (usual > last) return usual;
   // An unusual name is outdone by a prefix: its first character, then the last one in ASCII.
   const [prefix] = /^.~*/su.exec(last) as RegExpExecArray;

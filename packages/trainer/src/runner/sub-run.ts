@@ -2,12 +2,10 @@
 // only a place's first run logs into the place itself, and later ones into `run-2`, `run-3`, ...
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
-import { isEventFileName } from '@pkg/shared/event-files';
+import { isEventFileName, OWN_SUFFIX } from '@pkg/shared/event-files';
 import { SummaryWriter, type SummaryWriterOptions } from '@pkg/summary-writer';
 import { type Place, RESUMABLE } from '../checkpoint/format.js';
 
-/** What the writer puts in the names of this process's event files. */
-const OWN_MARK = `.${process.pid}.${Math.round(performance.timeOrigin)}`;
 /** Where this process's runners have logged. Elsewhere, its event files are the user's own. */
 const usedPlaces = new Set<string>();
 
@@ -26,7 +24,7 @@ export function claimSubRun(
   const hasRunHere = places.some((place) => usedPlaces.has(place));
   for (const place of places) usedPlaces.add(place);
   const isEarlier = (name: string): boolean =>
-    isEventFileName(name) && (hasRunHere || !name.includes(OWN_MARK));
+    isEventFileName(name) && (hasRunHere || !name.includes(OWN_SUFFIX));
 
   for (let count = 1; ; count++) {
     const subRun = nameOf(count);
