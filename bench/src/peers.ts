@@ -10,7 +10,9 @@ const PEERS = [
   's3fs',
   'pillow',
   'pysoundfile',
+  // The writers' videos need these older versions.
   'moviepy<2',
+  'numpy<2.3',
   'setuptools<81',
 ];
 

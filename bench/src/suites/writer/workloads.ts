@@ -61,17 +61,17 @@ const histogram: Workload['log'] = (writer, step, { data }) =>
 
 export const WORKLOADS: Record<string, Workload> = {
   scalar: {
-    calls: [3_000_000, 30_000],
+    calls: [3_000_000, 15_000],
     burst: 100_000,
     log: (writer, step) => writer.scalar('loss', 1 / (step + 1), step),
   },
   'ten scalars': {
-    calls: [600_000, 3000],
+    calls: [600_000, 1500],
     burst: 10_000,
     log: (writer, step) => writer.scalars(TEN, step),
   },
   '10,000 tags': {
-    calls: [100, 3],
+    calls: [100, 2],
     burst: 10,
     log(writer, step) {
       for (const tag of MANY_TAGS) writer.scalar(tag, 0.5, step);
