@@ -8,6 +8,7 @@ export {
   startScript,
 } from './child.js';
 export { CACHE_DIR, condaEnvironment, hasConda, ROOT_DIR, serversBin } from './conda.js';
+export { cpuXlaEnv } from './cpu-xla.js';
 export { type Fault, FaultProxy, type SeenRequest } from './fault-proxy.js';
 export { CREDENTIALS, pointAwsAt } from './loopback.js';
 export { Minio } from './minio.js';

@@ -1,0 +1,21 @@
+// `npm run with-cpu-xla -- <command>` runs the command with XLA's CPU compiler as the XLA plugin.
+import { spawnSync } from 'node:child_process';
+import { constants } from 'node:os';
+import { cpuXlaEnv } from '../harness/dist/cpu-xla.js';
+
+const [command, ...args] = process.argv.slice(2);
+if (command === undefined) {
+  console.error('Usage: npm run with-cpu-xla -- <command> [arguments]');
+  process.exit(2);
+}
+
+const env = { ...process.env, ...cpuXlaEnv() };
+// Ctrl-C reaches the command too, which may need a while to save its work.
+process.on('SIGINT', () => {});
+const { status, signal, error } = spawnSync(command, args, {
+  env,
+  cwd: process.env.INIT_CWD,
+  stdio: 'inherit',
+});
+if (error) console.error(`Cannot run ${command}: ${error.message}`);
+process.exit(status ?? (signal ? 128 + constants.signals[signal] : 1));
