@@ -1,24 +1,16 @@
 // One project outside the checkout goes through what a user would, in order. The package's own
 // installer downloads from a stand-in on loopback, which serves what the conda route has built.
 import { once } from 'node:events';
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
-import { delimiter, join } from 'node:path';
-import { hasConda, ROOT_DIR, runNode, runProcess, runScript, scratchDir } from '@pkg/harness';
+import { join } from 'node:path';
+import { hasConda, scratchDir } from '@pkg/harness';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { ownProject } from './own-project.ts';
+import { nvidiaSmi, pathWith } from './stand-ins.ts';
 
 describe.runIf(hasConda())('tfjs-trainer in a project of its own', { timeout: 600_000 }, () => {
-  const project = join(scratchDir(), 'a project');
-  const modules = join(project, 'node_modules');
+  const { modules, env, succeed, npmInstall, install, cli, backendLine } = ownProject();
   const setupDir = join(modules, '.sidelog');
   const served = scratchDir();
   const requests = [];
@@ -31,29 +23,6 @@ describe.runIf(hasConda())('tfjs-trainer in a project of its own', { timeout: 60
     if (existsSync(file)) response.end(readFileSync(file));
     else response.destroy();
   });
-  // What npm tells the scripts of this checkout must not reach the project's own npm.
-  const env = Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^npm_(?!config_(registry|cache)$)/.test(name)),
-  );
-
-  async function succeed(command, args) {
-    const result = await runProcess(command, args, { cwd: project, env });
-    expect(result, result.stderr).toMatchObject({ code: 0 });
-    return result.stdout;
-  }
-  const npmInstall = (...args) =>
-    succeed('npm', ['install', '--prefer-offline', '--no-audit', ...args]);
-  const cli = (args, more = {}) =>
-    runNode([join(modules, '.bin/tfjs-trainer'), ...args], {
-      cwd: project,
-      env: { ...env, ...more },
-    });
-  const backendLine = async (args = '', before = '') => {
-    const source = `${before}
-      const { useBackend } = await import('./node_modules/@pkg/trainer/dist/backend/use-backend.js');
-      await useBackend(${args}).catch((error) => console.error(error.code, error.message));`;
-    return (await runScript(source, { cwd: project, env })).stderr;
-  };
   const NATIVE = /^Backend: tensorflow on the .PU \(@tensorflow\/tfjs-node-gpu, [^)]*\)\n$/;
 
   beforeAll(async () => {
@@ -64,11 +33,7 @@ describe.runIf(hasConda())('tfjs-trainer in a project of its own', { timeout: 60
       TFJS_NODE_BASE_URI: `${url}libtensorflow-`,
       npm_config_tfjs_binding_binary_host_mirror: url,
     });
-    mkdirSync(project);
-    writeFileSync(join(project, 'package.json'), '{}');
-    const packages = ['shared', 'trainer'].map((name) => join(ROOT_DIR, 'packages', name));
-    await succeed('npm', ['pack', '--ignore-scripts', ...packages]);
-    await npmInstall(...readdirSync(project).filter((name) => name.endsWith('.tgz')));
+    await install();
   });
   afterAll(() => server.close());
 
@@ -98,13 +63,12 @@ describe.runIf(hasConda())('tfjs-trainer in a project of its own', { timeout: 60
   });
 
   test('doctor notices an NVIDIA GPU that TensorFlow does not use', async () => {
-    const bin = scratchDir();
-    writeFileSync(join(bin, 'nvidia-smi'), '#!/bin/sh\necho "GPU 0: stand-in"', { mode: 0o755 });
     const { stdout } = await cli(['doctor'], {
-      PATH: bin + delimiter + env.PATH,
+      PATH: pathWith({ 'nvidia-smi': nvidiaSmi(1) }),
       CUDA_VISIBLE_DEVICES: '',
     });
     expect(stdout).toContain('TensorFlow does not use the NVIDIA GPU');
+    expect(stdout).toContain('CUDA_VISIBLE_DEVICES hides every card');
   });
 
   test('a download that fails is an error, and what worked is put back', async () => {

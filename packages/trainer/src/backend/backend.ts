@@ -1,7 +1,7 @@
 /** The backends that {@link useBackend} knows, by their TensorFlow.js names. */
-export const BACKEND_NAMES = ['tensorflow', 'webgpu', 'wasm', 'cpu'] as const;
+export const BACKEND_NAMES = ['xla', 'tensorflow', 'webgpu', 'wasm', 'cpu'] as const;
 
-/** A backend: native TensorFlow, WebGPU, WebAssembly or plain JavaScript. */
+/** A backend: XLA, native TensorFlow, WebGPU, WebAssembly or plain JavaScript. */
 export type BackendName = (typeof BACKEND_NAMES)[number];
 
 /** The backend that is in use. */
@@ -11,8 +11,18 @@ export interface BackendInfo {
   device: 'gpu' | 'cpu';
 }
 
+/** The options of `useBackend` that a backend must honour, or refuse with `ERR_INVALID_OPTION`. */
+export interface LoadSettings {
+  tf32: boolean;
+  deterministic: boolean;
+  cacheDir?: string | false;
+  log: (line: string) => void;
+}
+
 /** A backend that has loaded, and that `tf.setBackend` can switch to. */
 export interface LoadedBackend extends BackendInfo {
   /** What provides it, for people. */
   detail: string;
+  /** What the user should know about it, such as that this rank shares its card. */
+  warning?: string;
 }

@@ -1,47 +1,71 @@
 import { printable } from '@pkg/shared/text';
+import { hasNvidiaGpu, installedCards, visibleCards } from '../backend/cuda/nvidia.js';
 import { nativePackageDirs, TFJS_DIR } from '../backend/native/location.js';
-import { hasNvidiaGpu } from '../backend/native/nvidia.js';
+import { findPlugin } from '../backend/xla/plugin.js';
 import { findConda } from './install-native.js';
 import { type Probe, probe } from './probe.js';
 
-/** Tries each backend, and prints what works, what does not, and what to do about it. */
+/**
+ * Tries each backend, and prints what works, what does not, and what to do about it. The exit code
+ * is 1 if `useBackend()` would fail, or would leave a visible NVIDIA card unused.
+ */
 export async function doctor(): Promise<void> {
-  const [native, webGpu, wasm, automatic] = await Promise.all([
+  const [xla, native, webGpu, wasm, automatic] = await Promise.all([
+    probe('xla'),
     probe('tensorflow'),
     probe('webgpu'),
     probe('wasm'),
     probe(),
   ]);
-  const nvidia = hasNvidiaGpu();
   const conda = findConda();
   const rows = [
     ['Node', `${process.version} on ${process.platform} ${process.arch}`],
     ['TensorFlow.js', TFJS_DIR],
     ...nativePackageDirs().map((directory) => ['Native package', directory]),
-    ['NVIDIA GPU', nvidia ? 'found' : 'none found by nvidia-smi'],
+    ['XLA plugin', process.env.SIDELOG_XLA_PLUGIN || (findPlugin() ?? 'none')],
+    ['NVIDIA GPU', describeCards()],
     ['Conda tool', conda ?? 'none'],
+    ['xla', verdict(xla)],
     ['tensorflow', verdict(native)],
     ['webgpu', verdict(webGpu)],
     ['wasm', verdict(wasm)],
     ['useBackend()', automatic.works ? `picks ${automatic.backend}` : verdict(automatic)],
   ];
   for (const [label, text] of rows) console.log(`${label.padEnd(16)}${printable(text)}`);
-  console.log(`\n${advice(native, nvidia, conda)}`);
+
+  const advice = installedCards().length > 0 ? gpuAdvice(xla, native) : cpuAdvice(native, conda);
+  const isUnusable = !automatic.works || (hasNvidiaGpu() && !isOnGpu(automatic));
+  const otherwise = isUnusable ? 'The last line above needs mending.' : 'There is nothing to mend.';
+  console.log(`\n${advice ?? otherwise}`);
+  if (isUnusable) process.exitCode = 1;
+}
+
+function describeCards(): string {
+  const { length } = installedCards();
+  if (length === 0) return 'none found by nvidia-smi';
+  const isRestricted = process.env.CUDA_VISIBLE_DEVICES !== undefined;
+  return `${length} found${isRestricted ? `, ${visibleCards().length} in CUDA_VISIBLE_DEVICES` : ''}`;
 }
 
 function verdict({ works, line }: Probe): string {
   return `${works ? 'works' : 'unavailable'}: ${line}`;
 }
 
-function advice(native: Probe, nvidia: boolean, conda: string | undefined): string {
-  if (!native.works) {
-    const source = conda ? `conda-forge, with ${conda}` : "the native package's own installer";
-    return `Run \`npx tfjs-trainer setup\`. It will get libtensorflow from ${source}.`;
-  }
-  if (!nvidia || native.device === 'gpu') return 'There is nothing to mend.';
-  return [
-    'TensorFlow does not use the NVIDIA GPU. Train with TF_CPP_MIN_LOG_LEVEL=0 to see why.',
-    'libtensorflow 2.9 needs CUDA 11.2 and cuDNN 8.1. To get a build that brings its own, uninstall',
-    'any native package of yours, put micromamba on the PATH and run `npx tfjs-trainer setup --force`.',
-  ].join('\n');
+function isOnGpu(result: Probe): boolean {
+  return result.works && result.device === 'gpu';
+}
+
+function cpuAdvice(native: Probe, conda: string | undefined): string | undefined {
+  if (native.works) return undefined;
+  const source = conda ? `conda-forge, with ${conda}` : "the native package's own installer";
+  return `Run \`npx tfjs-trainer setup\`. It will get libtensorflow from ${source}.`;
+}
+
+function gpuAdvice(xla: Probe, native: Probe): string | undefined {
+  if (isOnGpu(xla)) return undefined;
+  if (isOnGpu(native)) return 'XLA would be faster on this card. Run `npx tfjs-trainer setup xla`.';
+  const remedy = hasNvidiaGpu()
+    ? 'Run `npx tfjs-trainer setup`. To see what a backend lacks, train with TF_CPP_MIN_LOG_LEVEL=0.'
+    : 'CUDA_VISIBLE_DEVICES hides every card. Unset it, or name a card in it.';
+  return `TensorFlow does not use the NVIDIA GPU, and nor does XLA.\n${remedy}`;
 }

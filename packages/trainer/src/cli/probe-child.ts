@@ -1,19 +1,21 @@
-// The process that `probe` starts. It takes one gradient of a convolution on the backend.
+// The process that `probe` starts. It trains a small network on the backend, and then on the CPU.
 import { messageOf } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 import { type BackendName, useBackend } from '../backend/use-backend.js';
 import type { Probe } from './probe.js';
+import { compareWithCpu } from './trial.js';
 
 async function tryBackend(name?: BackendName): Promise<Probe> {
   const lines: string[] = [];
   try {
-    const info = await useBackend(name, { log: (line) => lines.push(line) });
-    const convolve = (filter: tf.Tensor): tf.Tensor =>
-      tf.conv2d(tf.ones<tf.Rank.R4>([1, 3, 3, 1]), filter as tf.Tensor4D, 1, 'valid');
-    await tf
-      .grad(convolve)(tf.ones([2, 2, 1, 1]))
-      .data();
-    return { works: true, ...info, line: lines[0].replace('Backend: ', '') };
+    // A cached program would hide a compiler that does not work.
+    const options = { tf32: false, cacheDir: false as const };
+    const info = await useBackend(name, { ...options, log: (line) => lines.push(line) });
+    // Otherwise WebGPU leaves small tensors to JavaScript.
+    if (info.backend === 'webgpu') tf.env().set('WEBGPU_CPU_FORWARD', false);
+    const line = lines[lines.length - 1].replace('Backend: ', '');
+    await compareWithCpu();
+    return { works: true, ...info, line };
   } catch (error) {
     return { works: false, line: messageOf((error as Error).cause ?? error) };
   }

@@ -1,43 +1,62 @@
-import { existsSync, renameSync, rmSync } from 'node:fs';
-import { SidelogError } from '@pkg/shared/errors';
-import { SETUP_DIR } from '../backend/native/location.js';
-import { findConda, installNative } from './install-native.js';
-import { type Probe, probe } from './probe.js';
+import { messageOf, SidelogError } from '@pkg/shared/errors';
+import { hasNvidiaGpu, installedCards } from '../backend/cuda/nvidia.js';
+import { type NativeFlags, setUpNative } from './setup-native.js';
+import { setUpXla, type XlaSetupFlags } from './setup-xla.js';
 
 /** The flags of `tfjs-trainer setup`. */
-export interface SetupFlags {
-  force?: boolean;
-  /** False under `--no-conda`. */
-  conda: boolean;
-}
+export type SetupFlags = NativeFlags & XlaSetupFlags;
 
-/** Makes the native backend work, unless it does. */
-export async function setup({ force, conda }: SetupFlags): Promise<void> {
-  let native = force ? undefined : await probe('tensorflow');
-  if (!native?.works) native = await reinstall(conda ? findConda() : undefined);
-  console.log(`The native backend works: ${native.line}`);
-}
+/** Makes the named backend work, or else the best one for this machine. */
+export async function setup(
+  backend: 'xla' | 'tensorflow' | undefined,
+  flags: SetupFlags,
+): Promise<void> {
+  const hasGpu = hasNvidiaGpu();
+  const forGpu = hasGpu || flags.gpu;
+  if (flags.cuda && (backend === 'tensorflow' || !forGpu || process.env.SIDELOG_XLA_PLUGIN)) {
+    throw new SidelogError(
+      'ERR_INVALID_OPTION',
+      "--cuda chooses XLA's plugin, so it needs a card or --gpu, and goes with neither " +
+        'tensorflow nor SIDELOG_XLA_PLUGIN',
+    );
+  }
 
-/** Installs afresh. If that fails, whatever was there is put back. */
-async function reinstall(conda: string | undefined): Promise<Probe> {
-  // The new one cannot be built elsewhere and moved in: conda writes its path into its files.
-  const previous = `${SETUP_DIR}-previous`;
-  remove(previous);
-  if (existsSync(SETUP_DIR)) renameSync(SETUP_DIR, previous);
-  try {
-    installNative(conda);
-    const native = await probe('tensorflow');
-    if (!native.works)
-      throw new SidelogError('ERR_SETUP_FAILED', `After installing: ${native.line}`);
-    remove(previous);
-    return native;
-  } catch (error) {
-    remove(SETUP_DIR);
-    if (existsSync(previous)) renameSync(previous, SETUP_DIR);
-    throw error;
+  if (backend === 'xla') console.log(await setUpXla(flags));
+  else if (forGpu && backend === undefined) await setUpGpu(flags);
+  else console.log(await setUpNative(forGpu ? 'cuda' : 'cpu', flags));
+
+  if (hasGpu) return;
+  if (flags.gpu) console.log('Run `npx tfjs-trainer doctor` on a machine with the card.');
+  else if (installedCards().length > 0) {
+    console.log('The NVIDIA GPU was not set up, because CUDA_VISIBLE_DEVICES hides it.');
   }
 }
 
-function remove(directory: string): void {
-  rmSync(directory, { recursive: true, force: true });
+/** Sets the card up through XLA, or failing that through the native backend. */
+async function setUpGpu(flags: SetupFlags): Promise<void> {
+  const hasXla = await tryTo('set up XLA', () => setUpXla(flags));
+  if (!hasXla && (await tryTo('set up TensorFlow on CUDA', () => setUpNative('cuda', flags))))
+    return;
+  // Programs that name the native backend need it too, and without the card it is the fastest.
+  await tryTo('set up the native backend', async () => {
+    const outcome = await setUpNative('cpu', flags);
+    return hasXla ? outcome : 'Until the card works, training runs on the CPU.';
+  });
+  if (!hasXla) {
+    throw new SidelogError(
+      'ERR_NO_GPU',
+      'no backend trains on the NVIDIA GPU; the reasons are above',
+    );
+  }
+}
+
+/** Prints how a part of the set-up ended, and returns whether it succeeded. */
+async function tryTo(goal: string, part: () => Promise<string>): Promise<boolean> {
+  try {
+    console.log(await part());
+    return true;
+  } catch (error) {
+    console.error(`Could not ${goal}: ${messageOf(error)}`);
+    return false;
+  }
 }

@@ -17,10 +17,19 @@ test('takes a name in any case, and says in one line what it got', async () => {
   expect(lines).toEqual(['Backend: wasm on the CPU (@tensorflow/tfjs-backend-wasm)']);
 });
 
+test('a CPU backend takes the options that hold on it by themselves', async () => {
+  const options = { tf32: false, deterministic: true, cacheDir: false, log() {} };
+  expect(await useBackend('wasm', options)).toEqual({ backend: 'wasm', device: 'cpu' });
+});
+
 test.each([
-  [['cuda'], 'ERR_INVALID_ARGUMENT', "one of tensorflow, webgpu, wasm, cpu, got 'cuda'"],
+  [['cuda'], 'ERR_INVALID_ARGUMENT', "one of xla, tensorflow, webgpu, wasm, cpu, got 'cuda'"],
   [[{ requireGPU: true }], 'ERR_INVALID_OPTION', 'requireGPU'],
   [['wasm', { requireGpu: true }], 'ERR_NO_GPU', 'the backend is wasm on the CPU'],
+  [['webgpu', { deterministic: true }], 'ERR_INVALID_OPTION', 'cannot hold on WebGPU'],
+  [['wasm', { cacheDir: 'programs' }], 'ERR_INVALID_OPTION', 'cacheDir is for xla'],
+  [[{ cacheDir: true }], 'ERR_INVALID_OPTION', 'cacheDir must be a path or false, got true'],
+  [[{ tf32: 'no' }], 'ERR_INVALID_OPTION', 'tf32 must be boolean'],
 ])('refuses %j', async (args, code, message) => {
   await expect(useBackend(...args)).rejects.toMatchObject({
     code,

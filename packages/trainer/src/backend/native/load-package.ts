@@ -1,9 +1,11 @@
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { delimiter, join } from 'node:path';
 import util from 'node:util';
 import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
-import { nativePackageDirs, TFJS_DIR } from './location.js';
+import { isToolkit, toolkitFlags } from '../cuda/toolkit.js';
+import { setXlaFlags } from '../cuda/xla-flags.js';
+import { LIBRARY_DIR, nativePackageDirs, SETUP_PACKAGE_DIR, TFJS_DIR } from './location.js';
 
 const require = createRequire(import.meta.url);
 
@@ -33,6 +35,7 @@ export function loadNativePackage(): NativePackage {
   for (const directory of imported.length > 0 ? imported : installed) {
     const { name } = require(join(directory, 'package.json')) as { name: string };
     try {
+      if (directory === SETUP_PACKAGE_DIR && imported.length === 0) useOwnToolkit();
       return { module: requireNative(directory), name, directory };
     } catch (error) {
       faults.push(`${name} ${explain(error)}`);
@@ -40,6 +43,14 @@ export function loadNativePackage(): NativePackage {
   }
   const reason = faults.length > 0 ? faults.join('; ') : 'no native package is installed';
   throw new SidelogError('ERR_BACKEND_UNAVAILABLE', reason);
+}
+
+/** A CUDA build compiles some kernels as it first runs them, such as the Sqrt that Adam needs. */
+function useOwnToolkit(): void {
+  if (!isToolkit(LIBRARY_DIR)) return;
+  // Its tuning of convolutions looks for ptxas on the PATH, and not where the flag says.
+  process.env.PATH = [process.env.PATH, join(LIBRARY_DIR, 'bin')].filter(Boolean).join(delimiter);
+  setXlaFlags(toolkitFlags([LIBRARY_DIR]));
 }
 
 function requireNative(directory: string): NativePackage['module'] {

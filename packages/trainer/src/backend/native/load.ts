@@ -1,26 +1,84 @@
 import { totalmem } from 'node:os';
-import type { LoadedBackend } from '../backend.js';
+import { SidelogError } from '@pkg/shared/errors';
+import * as tf from '@tensorflow/tfjs';
+import { replaceGradients } from '../../corrections/gradients.js';
+import type { LoadedBackend, LoadSettings } from '../backend.js';
+import { type Card, takeCard } from '../cuda/card.js';
+import { visibleCards } from '../cuda/nvidia.js';
 import { nativeBackend } from './binding.js';
-import { replaceGradients } from './gradients.js';
 import { replaceKernels } from './kernels.js';
 import { loadNativePackage } from './load-package.js';
 
+/** The options that take an environment variable on CUDA. On the CPU they hold by themselves. */
+const CUDA_OPTIONS = [
+  { option: 'tf32', when: false, variable: 'NVIDIA_TF32_OVERRIDE', value: '0' },
+  { option: 'deterministic', when: true, variable: 'TF_DETERMINISTIC_OPS', value: '1' },
+] as const;
+
+/** The card that libtensorflow was shown as it loaded. */
+let card: Card | undefined;
+
 /** Loads native TensorFlow, and replaces the kernels and gradients that waste its time. */
-export function loadNative(): LoadedBackend {
+export function loadNative(settings: LoadSettings): LoadedBackend {
+  const isLoaded = Boolean(tf.findBackendFactory('tensorflow'));
+  if (!isLoaded) {
+    prepareCpu();
+    card = prepareCuda(settings);
+  }
+  const { name } = loadNativePackage();
+  replaceKernels();
+  replaceGradients();
+
+  const { binding, isUsingGpuDevice } = nativeBackend();
+  const detail = `${name}, libtensorflow ${binding.TF_Version}`;
+  if (!isUsingGpuDevice) return { backend: 'tensorflow', device: 'cpu', detail };
+  refuseLateOptions(settings);
+  const { label, warning } = card ?? cardOfEarlyImport(name);
+  return {
+    backend: 'tensorflow',
+    device: 'gpu',
+    detail: label ? `${detail}, ${label}` : detail,
+    warning,
+  };
+}
+
+function prepareCpu(): void {
   // oneDNN's kernels use the processor's widest instructions, which TensorFlow's own builds do not.
   process.env.TF_ENABLE_ONEDNN_OPTS ??= '1';
   // malloc hands a step's activations back to the system, and faults them in again for the next.
   // TensorFlow's pool keeps them; left to itself, it would stop growing at 64 GB.
   process.env.TF_CPU_ALLOCATOR_USE_BFC ??= 'true';
   process.env.TF_CPU_BFC_MEM_LIMIT_IN_MB ??= String(Math.ceil(totalmem() / 2 ** 20));
+}
 
-  const { name } = loadNativePackage();
-  replaceKernels();
-  replaceGradients();
-  const { binding, isUsingGpuDevice } = nativeBackend();
+function prepareCuda(settings: LoadSettings): Card {
+  // Otherwise TensorFlow takes nearly all of the card's memory at once.
+  process.env.TF_FORCE_GPU_ALLOW_GROWTH ??= 'true';
+  for (const { option, when, variable, value } of CUDA_OPTIONS) {
+    if (settings[option] === when) process.env[variable] = value;
+  }
+  return takeCard();
+}
+
+/** Throws if an option needs a variable that was not set when the library loaded. */
+function refuseLateOptions(settings: LoadSettings): void {
+  for (const { option, when, variable, value } of CUDA_OPTIONS) {
+    if (settings[option] === when && process.env[variable] !== value) {
+      throw new SidelogError(
+        'ERR_INVALID_OPTION',
+        `TensorFlow has already opened the GPU without the option ${option}: ${when}; give it to ` +
+          `the call that loads the native package, or set ${variable}=${value}`,
+      );
+    }
+  }
+}
+
+/** The program imported the native package itself, and so showed it every visible card. */
+function cardOfEarlyImport(name: string): Card {
+  if (visibleCards().length < 2) return {};
   return {
-    backend: 'tensorflow',
-    device: isUsingGpuDevice ? 'gpu' : 'cpu',
-    detail: `${name}, libtensorflow ${binding.TF_Version}`,
+    warning:
+      `${name} was imported before useBackend could give it one card, so every rank computes on ` +
+      'the first and uploads to the last; remove the import, or name one card in CUDA_VISIBLE_DEVICES',
   };
 }

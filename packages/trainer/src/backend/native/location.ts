@@ -19,6 +19,9 @@ export const SETUP_DIR: string = join(TFJS_DIR, '../../.sidelog');
 /** The native package that `tfjs-trainer setup` installs, in its place. */
 export const SETUP_PACKAGE_DIR: string = join(SETUP_DIR, 'node_modules', SETUP_PACKAGE);
 
+/** The conda environment in which `setup` puts libtensorflow, and for a GPU the CUDA that it needs. */
+export const LIBRARY_DIR: string = join(SETUP_DIR, 'libtensorflow');
+
 /** The folders of the native packages that are installed, working or not, best first. */
 export function nativePackageDirs(): string[] {
   const own = [SETUP_PACKAGE, '@tensorflow/tfjs-node'].flatMap((name) => {

@@ -1,19 +1,33 @@
 import { existsSync } from 'node:fs';
 import { codeOf, SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
-import type { LoadedBackend } from '../backend.js';
+import { replaceGradients } from '../../corrections/gradients.js';
+import type { LoadedBackend, LoadSettings } from '../backend.js';
+import { areCardsHidden } from '../cuda/card.js';
+import { sharedCardWarning } from '../local-rank.js';
+import { replaceKernels } from './kernels.js';
+import { uploadThroughQueue } from './uploads.js';
 
 /** Dawn's entry point. The adapter and its device work only while it is referenced. */
 let gpu: GPU | undefined;
 
 /** Loads WebGPU through Dawn. A software adapter is far slower than the CPU backends. */
-export async function loadWebGpu(options: { allowSoftware: boolean }): Promise<LoadedBackend> {
+export async function loadWebGpu(
+  { deterministic }: Pick<LoadSettings, 'deterministic'>,
+  options: { allowSoftware: boolean },
+): Promise<LoadedBackend> {
+  if (deterministic) {
+    throw new SidelogError(
+      'ERR_INVALID_OPTION',
+      'the option deterministic cannot hold on WebGPU, whose scatters add in no fixed order',
+    );
+  }
   const { create, globals } = await import('webgpu').catch(explainMissingPackage);
   gpu ??= create([]);
   const adapter = await gpu.requestAdapter({ powerPreference: 'high-performance' });
   if (!adapter) throw new SidelogError('ERR_BACKEND_UNAVAILABLE', 'there is no WebGPU adapter');
 
-  const { description, device, isFallbackAdapter } = adapter.info;
+  const { description, device, isFallbackAdapter, vendor } = adapter.info;
   const software = isFallbackAdapter || /swiftshader|llvmpipe|lavapipe|basic.render/i.test(device);
   const detail = `${software ? 'software' : 'hardware'} adapter ${device || description}`;
   if (software && !options.allowSoftware) {
@@ -28,7 +42,21 @@ export async function loadWebGpu(options: { allowSoftware: boolean }): Promise<L
   if (!(await tf.setBackend('webgpu'))) {
     throw new SidelogError('ERR_BACKEND_UNAVAILABLE', `the ${detail} gave no device`);
   }
-  return { backend: 'webgpu', device: software ? 'cpu' : 'gpu', detail };
+  uploadThroughQueue();
+  replaceKernels();
+  replaceGradients();
+  if (software) return { backend: 'webgpu', device: 'cpu', detail };
+  return { backend: 'webgpu', device: 'gpu', detail, warning: cardWarning(vendor) };
+}
+
+/** Dawn tells adapters apart only by name, which cards of one model share, and it ignores CUDA. */
+function cardWarning(vendor: string): string | undefined {
+  const reason = 'WebGPU cannot choose a card';
+  const isRestricted = vendor === 'nvidia' && areCardsHidden();
+  return (
+    sharedCardWarning(reason) ??
+    (isRestricted ? `${reason}, and ignores CUDA_VISIBLE_DEVICES` : undefined)
+  );
 }
 
 function explainMissingPackage(cause: unknown): never {

@@ -1,0 +1,51 @@
+import { findLocalRank } from '../local-rank.js';
+import { installedCards, visibleCards } from './nvidia.js';
+
+/** The outcome of {@link takeCard}. */
+export interface Card {
+  /** Such as `card 1`, if there were several to choose from. */
+  label?: string;
+  /** Why this rank may not have the card to itself. */
+  warning?: string;
+}
+
+let taken: Card | undefined;
+/** The cards that were visible before one was taken. */
+let offered: string[] | undefined;
+
+/**
+ * Narrows `CUDA_VISIBLE_DEVICES` to one card: the one at this process's local rank among those that
+ * are visible. CUDA reads the variable once, so this must come before any backend opens a card.
+ *
+ * A lone process needs it too. XLA opens every card that it sees, and the native binding uploads to
+ * the last one while it computes on the first.
+ */
+export function takeCard(): Card {
+  offered ??= visibleCards();
+  taken ??= chooseCard(offered);
+  return taken;
+}
+
+/** Whether the user or a scheduler has hidden some of the machine's cards from this process. */
+export function areCardsHidden(): boolean {
+  return (offered ?? visibleCards()).length < installedCards().length;
+}
+
+function chooseCard(cards: string[]): Card {
+  // A single card in the variable is a choice already made, as by `srun --gpus-per-task=1`.
+  const isAssigned = cards.length === 1 && process.env.CUDA_VISIBLE_DEVICES !== undefined;
+  if (cards.length === 0 || isAssigned) return {};
+
+  const rank = findLocalRank();
+  const index = rank?.index ?? 0;
+  const name = cards[index % cards.length];
+  process.env.CUDA_VISIBLE_DEVICES = name;
+
+  const label = cards.length > 1 ? `card ${name}` : undefined;
+  if (index < cards.length) return { label };
+  const count = `${cards.length} visible ${cards.length === 1 ? 'card' : 'cards'}`;
+  const warning = rank?.isGuess
+    ? `The launcher gives no local rank, so ${rank.variable}=${index} chose among ${count} and may share one; set LOCAL_RANK`
+    : `Local rank ${index} shares its card with another rank: this machine has ${count}`;
+  return { label, warning };
+}

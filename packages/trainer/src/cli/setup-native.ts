@@ -1,0 +1,57 @@
+import { SidelogError } from '@pkg/shared/errors';
+import { hasNvidiaGpu } from '../backend/cuda/nvidia.js';
+import { isToolkit } from '../backend/cuda/toolkit.js';
+import {
+  LIBRARY_DIR,
+  nativePackageDirs,
+  SETUP_DIR,
+  SETUP_PACKAGE_DIR,
+} from '../backend/native/location.js';
+import { type Build, findConda, installNative } from './install-native.js';
+import { probe, requireWorking } from './probe.js';
+import { reinstall } from './reinstall.js';
+
+/** The flags of `tfjs-trainer setup` that bear on the native backend. */
+export interface NativeFlags {
+  force?: boolean;
+  /** False under `--no-conda`. */
+  conda: boolean;
+}
+
+/** Makes the native backend work, on the card for the `cuda` build, and says how it ended. */
+export async function setUpNative(build: Build, flags: NativeFlags): Promise<string> {
+  const conda = flags.conda ? findConda() : undefined;
+  const onGpu = build === 'cuda' && hasNvidiaGpu();
+  // With no card to try it on, a CUDA build is known by its files.
+  const isUntried = build === 'cuda' && !onGpu;
+  const check = async (): Promise<string> => {
+    const line = requireWorking(await probe('tensorflow'), { onGpu });
+    if (!isUntried) return `The native backend works: ${line}`;
+    return 'The native backend is installed for CUDA, and has been tried only on the CPU';
+  };
+
+  if (!flags.force && (!isUntried || isToolkit(LIBRARY_DIR))) {
+    const outcome = await check().catch(() => undefined);
+    if (outcome) return outcome;
+  }
+  return reinstall(SETUP_DIR, async () => {
+    installNative(conda, build);
+    return check().catch((error) => {
+      const lines = [`After installing: ${error.message}`, ...(onGpu ? gpuHints(conda) : [])];
+      throw new SidelogError('ERR_SETUP_FAILED', lines.join('\n'));
+    });
+  });
+}
+
+/** The likely reasons why a new install leaves the card unused. */
+function gpuHints(conda: string | undefined): string[] {
+  const own = nativePackageDirs().filter((directory) => directory !== SETUP_PACKAGE_DIR);
+  const hints = own.map(
+    (directory) => `Your own ${directory} comes first if it loads; uninstall it.`,
+  );
+  if (conda) return hints;
+  return [
+    ...hints,
+    'libtensorflow 2.9 needs CUDA 11.2 and cuDNN 8.1. With micromamba on the PATH, setup brings its own CUDA.',
+  ];
+}
