@@ -206,7 +206,7 @@ describe.runIf(driver)('WebGPU on the software adapter', { timeout: 300_000 }, (
       await tf.grad((x) => x.mean(0).sum())(x).data();
 
       // Otherwise the plain backend prints advice to install the native one.
-      tf.env().set('IS_NODE', false);
+      tf.findBackend('cpu').firstUse = false;
       await useBackend('cpu', { log() {} });
       console.log(JSON.stringify({ actual, largestUpload, expected: await gradients() }));`);
     expect(actual).toEqual(expected.map((value) => expect.closeTo(value, 2)));

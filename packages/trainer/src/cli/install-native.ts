@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import which from 'which';
+import { isToolkit } from '../backend/cuda/toolkit.js';
 import {
   LIBRARY_DIR,
   SETUP_DIR,
@@ -36,6 +37,11 @@ export type Build = 'cpu' | 'cuda';
 export function findConda(): string | undefined {
   if (process.platform === 'win32') return undefined;
   return ['micromamba', 'mamba', 'conda'].find((name) => which.sync(name, { nothrow: true }));
+}
+
+/** Whether what is installed is conda-forge's CUDA build, the only one that comes with a toolkit. */
+export function hasCudaBuild(): boolean {
+  return isToolkit(LIBRARY_DIR);
 }
 
 /**

@@ -1,13 +1,7 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { hasNvidiaGpu } from '../backend/cuda/nvidia.js';
-import { isToolkit } from '../backend/cuda/toolkit.js';
-import {
-  LIBRARY_DIR,
-  nativePackageDirs,
-  SETUP_DIR,
-  SETUP_PACKAGE_DIR,
-} from '../backend/native/location.js';
-import { type Build, findConda, installNative } from './install-native.js';
+import { nativePackageDirs, SETUP_DIR, SETUP_PACKAGE_DIR } from '../backend/native/location.js';
+import { type Build, findConda, hasCudaBuild, installNative } from './install-native.js';
 import { probe, requireWorking } from './probe.js';
 import { reinstall } from './reinstall.js';
 
@@ -30,7 +24,7 @@ export async function setUpNative(build: Build, flags: NativeFlags): Promise<str
     return 'The native backend is installed for CUDA, and has been tried only on the CPU';
   };
 
-  if (!flags.force && (!isUntried || isToolkit(LIBRARY_DIR))) {
+  if (!flags.force && (!isUntried || hasCudaBuild())) {
     const outcome = await check().catch(() => undefined);
     if (outcome) return outcome;
   }

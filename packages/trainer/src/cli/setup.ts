@@ -1,5 +1,6 @@
 import { messageOf, SidelogError } from '@pkg/shared/errors';
 import { hasNvidiaGpu, installedCards } from '../backend/cuda/nvidia.js';
+import { hasCudaBuild } from './install-native.js';
 import { type NativeFlags, setUpNative } from './setup-native.js';
 import { setUpXla, type XlaSetupFlags } from './setup-xla.js';
 
@@ -34,20 +35,21 @@ export async function setup(
 
 /** Sets the card up through XLA, or failing that through the native backend. */
 async function setUpGpu(flags: SetupFlags): Promise<void> {
-  const hasXla = await tryTo('set up XLA', () => setUpXla(flags));
-  if (!hasXla && (await tryTo('set up TensorFlow on CUDA', () => setUpNative('cuda', flags))))
+  if (await tryTo('set up XLA', () => setUpXla(flags))) {
+    // Programs that name the native backend need it too. A CUDA build stays one under `--force`.
+    const build = flags.force && hasCudaBuild() ? 'cuda' : 'cpu';
+    await tryTo('set up the native backend', () => setUpNative(build, flags));
     return;
-  // Programs that name the native backend need it too, and without the card it is the fastest.
-  await tryTo('set up the native backend', async () => {
-    const outcome = await setUpNative('cpu', flags);
-    return hasXla ? outcome : 'Until the card works, training runs on the CPU.';
-  });
-  if (!hasXla) {
-    throw new SidelogError(
-      'ERR_NO_GPU',
-      'no backend trains on the NVIDIA GPU; the reasons are above',
-    );
   }
+  if (await tryTo('set up TensorFlow on CUDA', () => setUpNative('cuda', flags))) return;
+  await tryTo('set up TensorFlow on the CPU', async () => {
+    await setUpNative('cpu', { ...flags, force: false });
+    return 'The native backend is there to fall back on.';
+  });
+  throw new SidelogError(
+    'ERR_NO_GPU',
+    'no backend could be set up for the NVIDIA GPU; the reasons are above',
+  );
 }
 
 /** Prints how a part of the set-up ended, and returns whether it succeeded. */

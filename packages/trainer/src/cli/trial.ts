@@ -15,6 +15,8 @@ export async function compareWithCpu(): Promise<void> {
   const backend = tf.getBackend();
   const actual = await takeStep();
   await tf.setBackend('cpu');
+  // Otherwise its first write prints advice to install the native package.
+  Object.assign(tf.backend(), { firstUse: false });
   for (const [name, expected] of await takeStep()) {
     const difference = expected.map((value, index) => value - (actual.get(name)?.[index] ?? 0));
     const error = Math.hypot(...difference) / Math.hypot(...expected);
