@@ -14,7 +14,8 @@ const env = { ...process.env, ...cpuXlaEnv() };
 process.on('SIGINT', () => {});
 const { status, signal, error } = spawnSync(command, args, {
   env,
-  cwd: process.env.INIT_CWD,
+  // npm runs scripts in the root of the checkout, and says where it was called from.
+  cwd: process.env.npm_lifecycle_event === 'with-cpu-xla' ? process.env.INIT_CWD : undefined,
   stdio: 'inherit',
 });
 if (error) console.error(`Cannot run ${command}: ${error.message}`);

@@ -1,8 +1,11 @@
-// `npm run bench -- [suite…]` runs the named suites one after another, or all but the soak.
+// `npm run bench -- [suite…]` runs the named suites one after another, or all that need no GPU and
+// are not the soak.
+import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
-import { runNode } from '@pkg/harness';
+
+const ON_REQUEST = ['soak', 'gpu'];
 
 const suitesDir = join(import.meta.dirname, 'suites');
 const known = readdirSync(suitesDir);
@@ -14,8 +17,12 @@ if (unknown) {
 }
 
 console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}`);
-for (const name of asked.length > 0 ? asked : known.filter((suite) => suite !== 'soak')) {
+for (const name of asked.length > 0
+  ? asked
+  : known.filter((suite) => !ON_REQUEST.includes(suite))) {
   // A process each, so that no suite inherits another's heap or threads.
-  const { code } = await runNode([join(suitesDir, name, 'main.js')], { stdio: 'inherit' });
-  if (code !== 0) process.exitCode = 1;
+  const { status } = spawnSync(process.execPath, [join(suitesDir, name, 'main.js')], {
+    stdio: 'inherit',
+  });
+  if (status !== 0) process.exitCode = 1;
 }

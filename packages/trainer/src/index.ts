@@ -49,6 +49,7 @@ export type { Logger } from './runner/logger.js';
 export type { RunData, RunnerOptions } from './runner/options.js';
 export { Runner } from './runner/runner.js';
 export type { Picture, VisualizationBuffer } from './runner/visualization-buffer.js';
+export type { Precision } from './step/executor.js';
 export type { Outputs } from './step/outputs.js';
 export { withSeed } from './step/random.js';
 export type { StepFunction, StepInfo } from './step/step.js';

@@ -1,6 +1,7 @@
 // Whole training steps on five models: the Runner beside stock `model.fit`, and PyTorch on the CNN.
 // `main.js [SECONDS] [ROUNDS]` changes how long each is measured for, and how many times.
-import { runJson, runPeer } from '../../peers.js';
+import { runJson } from '../../children.js';
+import { runPeer } from '../../peers.js';
 import { duration, figure, percentile, printTable } from '../../report.js';
 import { BATCH_SIZE, ENGINES } from './engines.js';
 import type { Counts, Timing } from './measure.js';

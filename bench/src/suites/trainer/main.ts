@@ -1,7 +1,7 @@
 // What the runner and its logging cost the training thread, beside `model.fit` with
 // `tf.node.tensorBoard`. `main.js [STEPS] [ROUNDS]` changes the length and number of runs.
 import { Minio, scratchDir } from '@pkg/harness';
-import { runJson } from '../../peers.js';
+import { runJson } from '../../children.js';
 import { duration, figure, percentile, printTable } from '../../report.js';
 import type { Measurement } from './measure.js';
 

@@ -1,7 +1,8 @@
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scratchDir } from '@pkg/harness';
-import { runJson, runPeer } from '../../peers.js';
+import { runJson } from '../../children.js';
+import { runPeer } from '../../peers.js';
 import { duration, figure, printTable } from '../../report.js';
 import type { Order, Timing } from './timing.js';
 import { WORKLOADS } from './workloads.js';

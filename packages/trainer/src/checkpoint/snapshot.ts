@@ -15,7 +15,7 @@ export async function takeSnapshot({
   feed,
   hooks,
 }: Run): Promise<Snapshot | undefined> {
-  await state.trainBuffer.assertFinite();
+  await state.catchUp();
   const steps = state.gather(await toPlain(step.saveState?.(), 'the step'));
   if (state.rank > 0) return undefined;
 

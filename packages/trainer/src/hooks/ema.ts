@@ -5,6 +5,7 @@ import type { AnyContext } from '../runner/context.js';
 import { type AnyHook, type HookOptions, isEvery, priorityOption } from '../runner/hook.js';
 import { fraction } from '../runner/schemas.js';
 import { retain } from '../step/tensors.js';
+import { reusable } from '../trace/reuse/reusable.js';
 
 /** The options of {@link EmaHook}. */
 export interface EmaOptions extends HookOptions {
@@ -27,6 +28,14 @@ const schema = v.strictObject({
   warmup: v.optional(v.boolean(), true),
   priority: priorityOption('ABOVE_NORMAL'),
 });
+
+/** Takes a gain and then pairs of tensors, and moves the first of each pair towards the second. */
+const moveTowards = reusable(([gain, ...pairs]) =>
+  Array.from({ length: pairs.length / 2 }, (_, index) => {
+    const [from, to] = pairs.slice(2 * index, 2 * index + 2);
+    return tf.add(from, tf.mul(tf.sub(to, from), gain));
+  }),
+);
 
 /**
  * Keeps an exponential moving average of the trainable weights. Validation, the model in each
@@ -56,21 +65,20 @@ export class EmaHook implements AnyHook {
   afterTrainIter({ iter, weights }: AnyContext): void {
     const { decay, interval, warmup } = this.#options;
     if (!isEvery(iter, interval)) return;
-    const { averages } = this.#state;
     const updates = ++this.#state.updates;
     tf.tidy(() => {
       const gain = tf.scalar(
         1 - (warmup ? Math.min(decay, (1 + updates) / (10 + updates)) : decay),
       );
-      for (const [index, weight] of weights.entries()) {
-        const { variable, average } = weight;
-        if (!average && !isAveraged(variable)) continue;
-        const from = average ?? variable;
-        averages[index] = tf.keep(tf.add(from, tf.mul(tf.sub(variable, from), gain)));
-        weight.average = averages[index];
-        average?.dispose();
-      }
+      const averaged = weights.filter(({ variable, average }) => average || isAveraged(variable));
+      const pairs = averaged.flatMap(({ variable, average }) => [average ?? variable, variable]);
+      const moved = moveTowards([gain, ...pairs]);
+      averaged.forEach((weight, position) => {
+        weight.average?.dispose();
+        weight.average = tf.keep(moved[position]);
+      });
     });
+    this.#state.averages = weights.map(({ average }) => average);
   }
 
   beforeValEpoch({ weights }: AnyContext): void {

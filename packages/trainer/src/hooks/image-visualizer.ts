@@ -120,12 +120,14 @@ export class ImageVisualizerHook<Batch = TensorBatch, Out = Outputs> {
   }
 
   async #draw(context: StepContext<Batch, Out>): Promise<void> {
-    const batch = (await readTensors(await this.#select(context))) as SceneBatch<Shaped>;
-    toScenes(batch, this.#style)
-      .slice(0, this.#maxImages)
-      .forEach((data, i) => {
-        context.writer?.render(`${this.#tag}_${i}`, { module: RENDERER, data }, context.iter);
-      });
+    const reading = readTensors(await this.#select(context)) as Promise<SceneBatch<Shaped>>;
+    await context.afterRead(reading, (batch, { writer, iter }) => {
+      toScenes(batch, this.#style)
+        .slice(0, this.#maxImages)
+        .forEach((data, i) => {
+          writer?.render(`${this.#tag}_${i}`, { module: RENDERER, data }, iter);
+        });
+    });
   }
 }
 
@@ -137,7 +139,8 @@ function selectByName({ batch, outputs }: StepContext<unknown, unknown>): Visual
 /** The value with each tensor in it, or in the objects within it, read to the host. */
 async function readTensors(value: unknown): Promise<unknown> {
   if (value instanceof tf.Tensor) return toHost(value);
-  if (!isPlainObject(value) || 'data' in value) return value;
+  if (!isPlainObject(value)) return value;
+  if ('data' in value) return toHost(value as never);
   const entries = Object.entries(value).map(async ([key, part]) => [key, await readTensors(part)]);
   return Object.fromEntries(await Promise.all(entries));
 }

@@ -88,8 +88,10 @@ export abstract class LoggerHook implements AnyHook {
     this.#restored = totals;
   }
 
-  async #drain(context: AnyContext, discard: boolean): Promise<void> {
-    const means = await this.#window?.drain();
-    if (means && !discard && Object.keys(means).length > 0) await this.log(means, context);
+  #drain(context: AnyContext, discard: boolean): Promise<void> | undefined {
+    if (!this.#window) return undefined;
+    return context.afterRead(this.#window.drain(), (means, moment) =>
+      discard || Object.keys(means).length === 0 ? undefined : this.log(means, moment),
+    );
   }
 }

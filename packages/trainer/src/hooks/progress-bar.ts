@@ -29,11 +29,16 @@ export class ProgressBarHook implements AnyHook {
   }
 
   afterTrainIter(context: AnyContext): Promise<void> | undefined {
-    if (!this.#isDue()) return undefined;
+    if (!this.#window || !this.#isDue()) return undefined;
     this.#pace.tick(context);
-    return this.#window?.drain().then(({ time: _, data_time: __, ...metrics }) => {
-      this.#draw(context, listValues({ eta: this.#pace.eta(context), ...metrics }));
-    });
+    // No further redraw is due until this one has been made.
+    this.#drawnMs = Number.POSITIVE_INFINITY;
+    return context.afterRead(
+      this.#window.drain(),
+      ({ time: _, data_time: __, ...metrics }, moment) => {
+        this.#draw(moment, listValues({ eta: this.#pace.eta(moment), ...metrics }));
+      },
+    );
   }
 
   afterValIter(context: AnyContext): void {

@@ -7,6 +7,7 @@ import { isEvery } from '../runner/hook.js';
 import type { LogValues } from '../runner/log-buffer.js';
 import { isSignal } from '../runner/signals.js';
 import { openWriters } from '../runner/sub-run.js';
+import type { Picture } from '../runner/visualization-buffer.js';
 import { toHost } from '../step/tensors.js';
 import { LoggerHook } from './logger-hook.js';
 import { modelGraph } from './model-graph.js';
@@ -15,6 +16,8 @@ import {
   type TensorBoardSettings,
   tensorBoardSettings,
 } from './tensorboard-options.js';
+
+type Named = [name: string, values: Picture];
 
 /** Logs metrics, text, pictures, histograms, the model's graph and hyperparameters for TensorBoard. */
 export class TensorBoardHook extends LoggerHook {
@@ -68,20 +71,13 @@ export class TensorBoardHook extends LoggerHook {
     const { imageInterval, weightsInterval, gradientsInterval, s3Interval } = this.#settings;
     await super.afterTrainIter(context);
     if (context.visualizationBuffer.pictures.size > 0) await this.#logPictures(context);
-    if (isEvery(iter, imageInterval)) {
-      for (const [key, image] of context.logBuffer.images)
-        writer.image(key, await toHost(image), iter);
-    }
+    if (isEvery(iter, imageInterval)) await this.#logImages(context, [...context.logBuffer.images]);
     if (isEvery(iter, weightsInterval)) {
-      for (const { name, variable } of context.weights) {
-        writer.histogram(`weights/${name}`, await variable.data(), iter);
-      }
+      const weights = context.weights.map(({ name, variable }): Named => [name, variable]);
+      await this.#logHistograms(context, 'weights', weights);
     }
-    if (isEvery(iter, gradientsInterval)) {
-      for (const [name, gradient] of context.gradients) {
-        writer.histogram(`gradients/${name}`, await gradient.data(), iter);
-      }
-    }
+    if (isEvery(iter, gradientsInterval))
+      await this.#logHistograms(context, 'gradients', [...context.gradients]);
     if (isEvery(iter, s3Interval)) this.#startSync(writer, context);
   }
 
@@ -97,9 +93,11 @@ export class TensorBoardHook extends LoggerHook {
   override async afterValEpoch(context: AnyContext): Promise<void> {
     await super.afterValEpoch(context);
     await this.#logPictures(context);
-    for (const [key, image] of context.logBuffer.images) {
-      this.#writer?.image(`${key}/val`, await toHost(image), context.iter);
-    }
+    const images = [...context.logBuffer.images];
+    await this.#logImages(
+      context,
+      images.map(([key, image]) => [`${key}/val`, image]),
+    );
   }
 
   override async afterRun(context: AnyContext): Promise<void> {
@@ -140,11 +138,25 @@ export class TensorBoardHook extends LoggerHook {
     return tag;
   }
 
-  async #logPictures({ visualizationBuffer, iter }: AnyContext): Promise<void> {
+  async #logPictures(context: AnyContext): Promise<void> {
+    await this.#logImages(context, [...context.visualizationBuffer.pictures]);
+    context.visualizationBuffer.clear();
+  }
+
+  async #logImages(context: AnyContext, images: Named[]): Promise<void> {
     if (!this.#writer) return;
-    for (const [tag, picture] of visualizationBuffer.pictures)
-      this.#writer.image(tag, await toHost(picture), iter);
-    visualizationBuffer.clear();
+    for (const [tag, image] of images)
+      await context.afterRead(toHost(image), (host, { iter }) =>
+        this.#writer?.image(tag, host, iter),
+      );
+  }
+
+  async #logHistograms(context: AnyContext, group: string, tensors: Named[]): Promise<void> {
+    for (const [name, tensor] of tensors) {
+      await context.afterRead(toHost(tensor), ({ data }, { iter }) =>
+        this.#writer?.histogram(`${group}/${name}`, data, iter),
+      );
+    }
   }
 
   /** Training does not wait for S3, and a slow sync is not joined by a second. */

@@ -66,6 +66,15 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   readonly error: unknown;
   /** In `beforeTrainIter`, asks for this iteration's gradients. Only a `loss` function has them. */
   keepGradients(): void;
+  /**
+   * Calls `use` once a read has finished. Return or await the result. On XLA the run goes on
+   * meanwhile, so that the device stays busy, and catches up before it validates, saves or ends.
+   * Uses keep their order, and get a context with the counts and the rate of this moment.
+   */
+  afterRead<Value>(
+    reading: Promise<Value>,
+    use: (value: Value, context: HookContext<unknown, Outputs>) => unknown,
+  ): Promise<void> | undefined;
   /** Ends the run, on every rank, once this iteration is over. */
   stop(reason?: string): void;
   /** In `betweenIters` or `afterTrain`, on every rank: starts to save, as `CheckpointHook` does. */

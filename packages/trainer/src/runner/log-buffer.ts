@@ -44,11 +44,12 @@ class TotalsWindow implements LogWindow {
     this.#buffer = buffer;
   }
 
-  async drain(): Promise<LogValues> {
-    await this.#buffer.settle();
-    const { totals } = this;
-    this.totals = {};
-    return meansOf(totals);
+  drain(): Promise<LogValues> {
+    return this.#buffer.afterSettling(() => {
+      const { totals } = this;
+      this.totals = {};
+      return meansOf(totals);
+    });
   }
 }
 
@@ -85,6 +86,8 @@ export class MetricBuffer implements LogBuffer {
   #unread: Row[] = [];
   /** Tensors that have been read, but that later hooks of the same iteration may still use. */
   #spent: tf.Tensor[] = [];
+  /** The newest read. Reads overlap, and are recorded in order. */
+  #settled: Promise<unknown> = Promise.resolve();
   #divergence: SidelogError | undefined;
 
   update(values: Record<string, unknown>, weight = 1): void {
@@ -117,38 +120,48 @@ export class MetricBuffer implements LogBuffer {
         `logBuffer.mean() takes a count from 1 to ${HISTORY}, got ${count}; a window() spans any number`,
       );
     }
-    await this.settle();
-    const totals: Totals = {};
-    for (const [key, history] of this.#history) {
-      for (const [value, weight] of history.slice(-count)) addTo(totals, key, value, weight);
-    }
-    return meansOf(totals);
+    return this.afterSettling(() => {
+      const totals: Totals = {};
+      for (const [key, history] of this.#history) {
+        for (const [value, weight] of history.slice(-count)) addTo(totals, key, value, weight);
+      }
+      return meansOf(totals);
+    });
+  }
+
+  /** Whether so many values are unread that it is time to {@link settle}. */
+  get isFull(): boolean {
+    return this.#unread.length >= MAX_UNREAD_ROWS;
   }
 
   /** Reads every value that is still on the device. */
-  async settle(): Promise<void> {
+  settle(): Promise<void> {
+    return this.afterSettling(() => {});
+  }
+
+  /** Calls `look` when every value so far has been read and recorded, and no later one has. */
+  afterSettling<Result>(look: () => Result): Promise<Result> {
     const rows = this.#unread;
     this.#unread = [];
-    // Where a read never waits, the promises around it would cost more than it does.
-    const isOnHost = HOST_BACKENDS.includes(tf.getBackend());
-    for (const { values, weight, iter } of rows) {
-      for (const key in values) {
-        let value = values[key];
-        if (isScalar(value)) {
-          this.#spent.push(value);
-          value = (isOnHost ? value.dataSync() : await value.data())[0];
-        }
-        if (key === 'loss' && iter !== undefined) this.#checkLoss(value, iter);
-        if (weight > 0 && (typeof value === 'number' || typeof value === 'string')) {
-          this.#record(key, value, weight);
+    const result = Promise.all([this.#read(rows), this.#settled]).then(([numbers]) => {
+      let next = 0;
+      for (const { values, weight, iter } of rows) {
+        for (const key in values) {
+          const value = isScalar(values[key]) ? numbers[next++][0] : values[key];
+          if (key === 'loss' && iter !== undefined) this.#checkLoss(value, iter);
+          if (weight > 0 && (typeof value === 'number' || typeof value === 'string')) {
+            this.#record(key, value, weight);
+          }
         }
       }
-    }
+      return look();
+    });
+    this.#settled = result.catch(() => {});
+    return result;
   }
 
   /** Ends an iteration. Throws if a training loss that has been read was NaN or infinite. */
-  async endIter(): Promise<void> {
-    if (this.#unread.length >= MAX_UNREAD_ROWS) await this.settle();
+  endIter(): void {
     for (const tensor of this.#spent.splice(0)) tensor.dispose();
     if (this.#divergence) throw this.#divergence;
   }
@@ -156,13 +169,26 @@ export class MetricBuffer implements LogBuffer {
   /** Throws if any training loss so far was NaN or infinite. */
   async assertFinite(): Promise<void> {
     await this.settle();
-    await this.endIter();
+    this.endIter();
   }
 
   dispose(): void {
     const unread = this.#unread.splice(0).flatMap(({ values }) => Object.values(values));
     const held = [...unread.filter(isScalar), ...this.#spent.splice(0), ...this.images.values()];
     held.forEach(release);
+  }
+
+  /** Asks for all the rows' tensors at once, which on XLA makes them one read. */
+  #read(rows: Row[]): tf.TypedArray[] | Promise<tf.TypedArray[]> {
+    const tensors: tf.Tensor[] = [];
+    for (const { values } of rows) {
+      for (const key in values) if (isScalar(values[key])) tensors.push(values[key]);
+    }
+    this.#spent.push(...tensors);
+    // Where a read never waits, the promises around it would cost more than it does.
+    return HOST_BACKENDS.includes(tf.getBackend())
+      ? tensors.map((tensor) => tensor.dataSync())
+      : Promise.all(tensors.map((tensor) => tensor.data()));
   }
 
   #record(key: string, value: number | string, weight: number): void {

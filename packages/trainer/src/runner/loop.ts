@@ -3,6 +3,7 @@ import { SidelogError } from '@pkg/shared/errors';
 import { Feed } from '../data/feed.js';
 import type { DataSource, Sized } from '../data/source.js';
 import { averageOutputs, mergeTotals, shareWeights } from '../distributed/averaging.js';
+import type { Executor } from '../step/executor.js';
 import { type Outputs, releaseUnlogged } from '../step/outputs.js';
 import type { Step, StepRequest } from '../step/step.js';
 import { outline } from '../step/tensors.js';
@@ -18,6 +19,7 @@ export interface Run {
   readonly settings: Settings;
   readonly state: RunState;
   readonly hooks: HookList;
+  readonly executor: Executor;
   readonly step: Step;
   readonly feed: Feed;
   readonly val: DataSource<unknown> | undefined;
@@ -35,7 +37,7 @@ export async function train(run: Run): Promise<void> {
   while (!isOver(state, state.epoch) && !state.agreeToStop()) await trainEpoch(run);
   // A signal may have reached one rank during the last validation.
   state.agreeToStop();
-  await state.trainBuffer.assertFinite();
+  await state.catchUp();
   await shareFrozenWeights(state);
   await call(run, 'afterTrain');
 }
@@ -97,12 +99,16 @@ async function trainIter(run: Run, { batch, size }: Sized<unknown>): Promise<voi
 async function endIter(run: Run, stage: Stage): Promise<void> {
   const { state } = run;
   try {
+    // This comes before the hooks, so that the timer counts it as part of the step.
+    await run.executor.waitForRoom();
     await call(run, stage);
+    if (state.logBuffer.isFull) await state.afterRead(state.logBuffer.settle(), () => {});
   } finally {
     releaseUnlogged(state.outputs ?? {});
     state.endIter();
   }
-  await state.logBuffer.endIter();
+  state.logBuffer.endIter();
+  state.background.check();
   // Reading a tensor does not yield on the CPU, so timers and signals would starve.
   await setImmediate();
 }
@@ -120,7 +126,7 @@ async function rest(run: Run): Promise<void> {
 
 async function validate(run: Run, source: DataSource<unknown>): Promise<void> {
   const { state } = run;
-  await state.trainBuffer.assertFinite();
+  await state.catchUp();
   await shareFrozenWeights(state);
   const feed = new Feed(source, state);
   const validation = { innerIter: 0, buffer: new MetricBuffer() };
@@ -141,6 +147,7 @@ async function validate(run: Run, source: DataSource<unknown>): Promise<void> {
       validation.innerIter++;
       await endIter(run, 'afterValIter');
     }
+    await state.background.finish();
     if (state.cluster.any(isSignal(state.stopReason))) return;
     if (!state.cluster.any(validation.innerIter > 0)) throw noData('validation');
     await validation.buffer.settle();

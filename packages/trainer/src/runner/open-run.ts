@@ -7,12 +7,13 @@ import * as tf from '@tensorflow/tfjs';
 import { MANIFEST, type Snapshot } from '../checkpoint/format.js';
 import { restoreSnapshot, takeSnapshot } from '../checkpoint/snapshot.js';
 import { CheckpointStore } from '../checkpoint/store.js';
-import { createStepCompiler } from '../compile/step-compiler.js';
 import { Feed } from '../data/feed.js';
 import { shareWeights } from '../distributed/averaging.js';
 import { customStep } from '../step/custom-step.js';
+import { Executor } from '../step/executor.js';
 import { GradientStep } from '../step/gradient-step.js';
-import type { Execute, Step } from '../step/step.js';
+import type { Step } from '../step/step.js';
+import { lazyBackend } from '../trace/lazy/lazy-backend.js';
 import type { HookList } from './hook-list.js';
 import { FileLogger, timestamp } from './logger.js';
 import type { Run } from './loop.js';
@@ -34,7 +35,9 @@ export async function openRun(
   const { cluster } = state;
   defer(() => state.trainBuffer.dispose());
   defer(() => state.endIter());
-  const step = createStep(settings, state, defer);
+  const executor = createExecutor(settings, state);
+  defer(() => executor.dispose());
+  const step = createStep(settings, state, executor, defer);
   const { store, snapshot: found } =
     state.rank === 0 ? await openFiles(settings, state, defer) : {};
   // Only rank 0 need see a disk or S3.
@@ -47,7 +50,7 @@ export async function openRun(
 
   const feed = new Feed(data.train, state);
   defer(() => feed.close());
-  const run: Run = { settings, state, hooks, step, feed, val: data.val };
+  const run: Run = { settings, state, hooks, executor, step, feed, val: data.val };
   state.feed = feed;
   if (snapshot) await restoreSnapshot(run, snapshot);
   else await shareWeights(cluster, state.weights);
@@ -63,16 +66,21 @@ export async function openRun(
   return run;
 }
 
-function createStep(settings: Settings, state: RunState, defer: Defer): Step {
-  const { loss, trainStep, valStep } = settings;
-  const compiler = createStepCompiler({
-    enabled: settings.compile,
-    log: (line) => state.logger.info(line),
+function createExecutor(settings: Settings, state: RunState): Executor {
+  if (settings.precision === 'bf16' && !lazyBackend()) {
+    throw refuse(`precision: 'bf16' needs the xla backend, and this is ${tf.getBackend()}`);
+  }
+  // The run's logger does not exist yet.
+  return new Executor(settings, {
+    info: (line) => state.logger.info(line),
+    warn: (line) => state.logger.warn(line),
   });
-  defer(() => compiler.dispose());
-  const execute: Execute = (work) => compiler.run(() => tf.tidy(work));
+}
+
+function createStep(settings: Settings, state: RunState, executor: Executor, defer: Defer): Step {
+  const { loss, trainStep, valStep } = settings;
   if (loss) {
-    const step = new GradientStep({ ...settings, loss }, state.weightSet, state.cluster, execute);
+    const step = new GradientStep({ ...settings, loss }, state.weightSet, state.cluster, executor);
     defer(() => step.dispose());
     return step;
   }
@@ -81,7 +89,7 @@ function createStep(settings: Settings, state: RunState, defer: Defer): Step {
       'several ranks need a loss function: the gradients of trainStep cannot be averaged',
     );
   }
-  return customStep(trainStep, valStep, execute);
+  return customStep(trainStep, valStep, executor);
 }
 
 async function openFiles(

@@ -5,6 +5,7 @@ import * as v from 'valibot';
 import type { S3Options } from '../checkpoint/format.js';
 import { type DataSource, isEndless } from '../data/source.js';
 import type { HookConfig } from '../hooks/registry.js';
+import type { Precision } from '../step/executor.js';
 import type { Outputs } from '../step/outputs.js';
 import type { StepFunction } from '../step/step.js';
 import type { UpdateOptions } from '../step/update.js';
@@ -48,8 +49,10 @@ export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends Updat
   resume?: boolean;
   /** Seeds shuffling and the steps' random draws. By default one is drawn, and logged. */
   seed?: number;
-  /** Runs steps as a graph. The default is on for the native backend on the CPU. */
+  /** Records what steps repeat, and reuses it. The default is on for XLA, and for native on the CPU. */
   compile?: boolean;
+  /** `'bf16'` computes products and activations in bfloat16, on XLA. Weights stay float32. */
+  precision?: Precision;
   /** Prints only warnings. The text logs are still written. */
   quiet?: boolean;
   /** Hooks, or configs of registered ones. A timer, text logger and progress bar are added unless given. */
@@ -103,6 +106,7 @@ const schema = v.strictObject({
   resume: v.optional(v.boolean()),
   seed: v.optional(integer(0)),
   compile: v.optional(v.boolean()),
+  precision: v.optional(v.pipe(v.string(), v.toLowerCase(), v.picklist(['float32', 'bf16']))),
   quiet: v.optional(v.boolean()),
   hooks: v.optional(v.array(hookSchema)),
 });
@@ -116,8 +120,8 @@ export function refuse(fault: string): SidelogError {
 }
 
 export function parseSettings(options: unknown): Settings {
-  parseOptions('Runner', schema, options);
-  const settings = { ...(options as Settings) };
+  const { precision } = parseOptions('Runner', schema, options);
+  const settings = { ...(options as Settings), precision };
   const { loss, trainStep, resume, workDir, s3Dir } = settings;
   if (!loss === !trainStep) throw refuse('give either loss or trainStep');
   if (!settings.model && !settings.variables)

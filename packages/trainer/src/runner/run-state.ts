@@ -9,6 +9,8 @@ import { baseRateOf, learningRateOf, setLearningRate } from '../step/optimizer.j
 import type { Outputs } from '../step/outputs.js';
 import { release } from '../step/tensors.js';
 import { type Weight, WeightSet } from '../step/weights.js';
+import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { Background } from './background.js';
 import type { AnyContext } from './context.js';
 import { MetricBuffer } from './log-buffer.js';
 import { type Logger, SILENT_LOGGER } from './logger.js';
@@ -40,6 +42,7 @@ export class RunState implements AnyContext {
   readonly trainBuffer: MetricBuffer = new MetricBuffer();
   readonly visualizationBuffer: VisualizationBuffer = new VisualizationBuffer();
   readonly gradients: Map<string, tf.Tensor> = new Map();
+  readonly background: Background = new Background();
 
   // Set as the run opens.
   seed = 0;
@@ -122,6 +125,27 @@ export class RunState implements AnyContext {
     if (!this.validation || isSignal(reason)) this.feed?.interrupt();
   };
 
+  readonly afterRead: AnyContext['afterRead'] = (reading, use) => {
+    // Outside an iteration there is no next step to keep the device busy with.
+    if (!lazyBackend() || this.batch === undefined) {
+      return Promise.all([reading, this.background.idle()]).then(async ([value]) => {
+        await use(value, this);
+      });
+    }
+    const { mode, epoch, iter, innerIter, currentLr } = this;
+    const moment = {
+      mode,
+      epoch,
+      iter,
+      innerIter,
+      currentLr,
+      batch: undefined,
+      outputs: undefined,
+    };
+    const context = Object.create(this, Object.getOwnPropertyDescriptors(moment));
+    return this.background.add(reading, (value) => use(value, context));
+  };
+
   readonly gather = <Value>(value: Value): Value[] => this.cluster.gather(value);
 
   /** Whether any rank wants to stop. If so, all then have a reason. */
@@ -130,6 +154,12 @@ export class RunState implements AnyContext {
     for (const reason of this.cluster.gather(this.stopReason))
       if (reason !== undefined) this.stop(reason);
     return true;
+  }
+
+  /** Waits for all that is on its way from the device. Throws if a training loss was not finite. */
+  async catchUp(): Promise<void> {
+    await this.background.finish();
+    await this.trainBuffer.assertFinite();
   }
 
   /** Drops what belonged to the iteration, apart from its outputs' tensors. */

@@ -68,7 +68,7 @@ export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
     await attempt(async () => {
       const defer = (chore: () => unknown): void => void chores.unshift(chore);
       const run = await openRun(this.#settings, data, state, this.#hooks, defer);
-      chores.unshift(...this.#hooks.farewells(state));
+      chores.unshift(() => state.background.finish(), ...this.#hooks.farewells(state));
       await train(run);
     });
     for (const chore of chores) await attempt(chore);

@@ -1,13 +1,13 @@
-import * as tf from '@tensorflow/tfjs';
+import type { Executor } from './executor.js';
 import { keepOutputs, type Outputs } from './outputs.js';
 import { withSeed } from './random.js';
-import type { Execute, Step, StepFunction, StepRequest } from './step.js';
+import type { Step, StepFunction, StepRequest } from './step.js';
 
 /** The step of a user who does the update in `trainStep`. */
 export function customStep(
   trainStep: StepFunction<unknown, unknown> | undefined,
   valStep: StepFunction<unknown, unknown> | undefined,
-  execute: Execute,
+  executor: Executor,
 ): Step {
   const run = (name: string, step: typeof valStep, { batch, info, seed }: StepRequest): Outputs =>
     // An update has nothing that it must report, so returning nothing is fine.
@@ -15,12 +15,17 @@ export function customStep(
   return {
     train(request) {
       let outputs: Outputs = {};
-      execute(() => {
+      executor.train(() => {
         outputs = run('trainStep', trainStep, request);
       });
       return outputs;
     },
-    validate: (request) =>
-      tf.tidy(() => run('valStep', valStep, request) as tf.TensorContainerObject) as Outputs,
+    validate(request) {
+      let outputs: Outputs = {};
+      executor.validate(() => {
+        outputs = run('valStep', valStep, request);
+      });
+      return outputs;
+    },
   };
 }

@@ -3,10 +3,11 @@ import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import { sumGradients } from '../distributed/averaging.js';
 import type { Cluster } from '../distributed/cluster.js';
+import type { Executor } from './executor.js';
 import { GradientSum, type Gradients } from './gradient-sum.js';
 import { keepOutputs, type Outputs } from './outputs.js';
 import { withSeed } from './random.js';
-import type { Execute, Step, StepFunction, StepRequest } from './step.js';
+import type { Step, StepFunction, StepRequest } from './step.js';
 import { isScalar, release, retain } from './tensors.js';
 import { Update, type UpdateOptions } from './update.js';
 import type { Weight, WeightSet } from './weights.js';
@@ -32,17 +33,17 @@ export class GradientStep implements Step {
   readonly #weights: WeightSet;
   readonly #regularizers: (() => tf.Scalar)[];
   readonly #cluster: Cluster;
-  readonly #execute: Execute;
+  readonly #executor: Executor;
   readonly #update: Update;
   readonly #sum = new GradientSum();
 
-  constructor(options: Options, weights: WeightSet, cluster: Cluster, execute: Execute) {
+  constructor(options: Options, weights: WeightSet, cluster: Cluster, executor: Executor) {
     this.#loss = options.loss;
     this.#accumulate = options.accumulate ?? 1;
     this.#weights = weights;
     this.#regularizers = weights.regularizers();
     this.#cluster = cluster;
-    this.#execute = execute;
+    this.#executor = executor;
     this.#update = new Update(options.optimizer, options);
   }
 
@@ -51,10 +52,14 @@ export class GradientStep implements Step {
     const isDirect = this.#accumulate === 1 && this.#cluster.worldSize === 1;
     const outputs: Outputs = {};
     try {
-      this.#execute(() => {
+      this.#executor.train(() => {
         const gradients = this.#backward(request, trainable, outputs);
         if (isDirect) this.#apply(trainable, gradients, outputs);
-        else this.#sum.add(gradients, request.size);
+        else {
+          // The first batch of a sum is added in another way than the rest.
+          this.#executor.endProgram();
+          this.#sum.add(gradients, request.size);
+        }
       });
       if (this.#sum.batches >= this.#accumulate) await this.#applySum(outputs);
       return outputs;
@@ -66,7 +71,7 @@ export class GradientStep implements Step {
 
   validate(request: StepRequest): Outputs {
     const outputs: Outputs = {};
-    tf.tidy(() => void this.#forward(request, outputs));
+    this.#executor.validate(() => void this.#forward(request, outputs));
     return outputs;
   }
 
@@ -132,7 +137,7 @@ export class GradientStep implements Step {
   async #applySum(outputs: Outputs | undefined): Promise<void> {
     const trainable = this.#weights.trainable();
     if (this.#cluster.worldSize > 1) await sumGradients(this.#cluster, trainable, this.#sum);
-    this.#execute(() => this.#apply(trainable, this.#sum.take(), outputs));
+    this.#executor.train(() => this.#apply(trainable, this.#sum.take(), outputs));
   }
 
   #apply(trainable: Weight[], gradients: Gradients, outputs: Outputs | undefined): void {

@@ -1,7 +1,24 @@
 import * as tf from '@tensorflow/tfjs';
+import { reusable, type TensorFunction } from '../trace/reuse/reusable.js';
 import type { Weight } from './weights.js';
 
 export type Gradients = Map<Weight, tf.Tensor>;
+
+/** Multiplies the other tensors by the first. */
+export const multiplyAll: TensorFunction = reusable(([factor, ...tensors]) =>
+  tensors.map((tensor) => tf.mul(tensor, factor)),
+);
+
+/** Divides the other tensors by the first. */
+const divideAll = reusable(([divisor, ...tensors]) =>
+  tensors.map((tensor) => tf.div(tensor, divisor)),
+);
+
+/** Adds the second half of the tensors to the first. */
+const addPairs = reusable((tensors) => {
+  const half = tensors.length / 2;
+  return tensors.slice(0, half).map((tensor, index) => tf.add(tensor, tensors[half + index]));
+});
 
 /** Adds up the gradients of several batches, each weighted by its size. */
 export class GradientSum {
@@ -15,21 +32,26 @@ export class GradientSum {
     this.batches++;
     this.samples += size;
     if (size === 0) return;
-    for (const [weight, gradient] of gradients) {
-      const before = this.sums.get(weight);
-      const scaled = tf.mul(gradient, size);
-      this.sums.set(weight, tf.keep(before ? tf.add(before, scaled) : scaled));
-      before?.dispose();
-    }
+    const weights = [...gradients.keys()];
+    const scaled = multiplyAll([tf.scalar(size), ...gradients.values()]);
+    const summed = [...weights.keys()].filter((index) => this.sums.has(weights[index]));
+    const before = summed.map((index) => this.sums.get(weights[index]) as tf.Tensor);
+    const totals = addPairs([...before, ...summed.map((index) => scaled[index])]);
+    summed.forEach((index, position) => {
+      scaled[index] = totals[position];
+    });
+    weights.forEach((weight, index) => {
+      this.sums.set(weight, tf.keep(scaled[index]));
+    });
+    tf.dispose(before);
   }
 
   /** Gives the mean and starts afresh. Call it inside `tf.tidy`. */
   take(): Gradients {
-    const means = new Map(
-      [...this.sums].map(([weight, sum]) => [weight, tf.div(sum, this.samples)]),
-    );
+    const means = divideAll([tf.scalar(this.samples), ...this.sums.values()]);
+    const gradients = new Map([...this.sums.keys()].map((weight, index) => [weight, means[index]]));
     this.clear();
-    return means;
+    return gradients;
   }
 
   clear(): void {

@@ -27,9 +27,6 @@ export interface StepRequest {
   readonly gradients?: Map<string, tf.Tensor>;
 }
 
-/** Runs one synchronous piece of training inside `tf.tidy`, compiled if that is on. */
-export type Execute = (work: () => void) => void;
-
 /** The way in which a run turns batches into outputs and updates. */
 export interface Step {
   train(request: StepRequest): Outputs | Promise<Outputs>;

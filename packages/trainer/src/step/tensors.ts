@@ -1,5 +1,6 @@
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
+import { lazyBackend } from '../trace/lazy/lazy-backend.js';
 
 /** A tensor's values on the host, as `SummaryWriter` takes them. */
 export interface HostArray {
@@ -22,9 +23,11 @@ export function release(value: unknown): void {
   if (value instanceof tf.Tensor) value.dispose();
 }
 
-/** Reads a tensor asynchronously, which is the only way on WebGPU. */
+/** The values as they are at the call. A tensor is read asynchronously, the only way on WebGPU. */
 export async function toHost(value: tf.Tensor | HostArray): Promise<HostArray> {
-  return value instanceof tf.Tensor ? { data: await value.data(), shape: value.shape } : value;
+  if (value instanceof tf.Tensor) return { data: await value.data(), shape: value.shape };
+  // There the run goes on before the result is used, and the array may be refilled by then.
+  return lazyBackend() ? structuredClone(value) : value;
 }
 
 /** The tensors in a value and in the arrays and plain objects within it. */

@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import type { Gradients } from './gradient-sum.js';
+import { reusable, type TensorFunction } from '../trace/reuse/reusable.js';
+import { type Gradients, multiplyAll } from './gradient-sum.js';
 import { learningRateOf } from './optimizer.js';
 import type { Weight } from './weights.js';
 
@@ -24,18 +25,17 @@ export class Update {
   order: Set<Weight> = new Set();
   readonly #optimizer: tf.Optimizer;
   readonly #options: UpdateOptions;
+  readonly #clipAll: TensorFunction;
 
   constructor(optimizer: tf.Optimizer, options: UpdateOptions) {
     this.#optimizer = optimizer;
     this.#options = options;
+    this.#clipAll = reusable((gradients) => clip(gradients, options));
   }
 
   /** Call it inside `tf.tidy`. Gives the norm before clipping, under `clipNorm`. */
   apply(trainable: Weight[], gradients: Gradients): tf.Tensor | undefined {
-    const { clipValue, clipNorm } = this.#options;
-    if (clipValue)
-      replace(gradients, (gradient) => tf.clipByValue(gradient, -clipValue, clipValue));
-    const norm = clipNorm ? clipByNorm(gradients, clipNorm) : undefined;
+    const norm = this.#clip(gradients);
     this.#decay(gradients);
     for (const weight of trainable) this.order.add(weight);
     this.#optimizer.applyGradients(
@@ -47,23 +47,36 @@ export class Update {
     return norm;
   }
 
+  #clip(gradients: Gradients): tf.Tensor | undefined {
+    const { clipValue, clipNorm } = this.#options;
+    if (!clipValue && !clipNorm) return undefined;
+    const clipped = this.#clipAll([...gradients.values()]);
+    [...gradients.keys()].forEach((weight, index) => {
+      gradients.set(weight, clipped[index]);
+    });
+    return clipped[gradients.size];
+  }
+
   #decay(gradients: Gradients): void {
     const { weightDecay, noDecay } = this.#options;
     if (!weightDecay) return;
     const factor = tf.scalar(1 - learningRateOf(this.#optimizer) * weightDecay);
-    for (const { name, variable } of gradients.keys()) {
-      if (!noDecay || name.search(noDecay) < 0) variable.assign(tf.mul(variable, factor));
-    }
+    const variables = [...gradients.keys()]
+      .filter(({ name }) => !noDecay || name.search(noDecay) < 0)
+      .map(({ variable }) => variable);
+    multiplyAll([factor, ...variables]).forEach((decayed, index) => {
+      variables[index].assign(decayed);
+    });
   }
 }
 
-function clipByNorm(gradients: Gradients, limit: number): tf.Tensor {
-  const norm = tf.sqrt(tf.addN([...gradients.values()].map((each) => tf.sum(tf.square(each)))));
-  const scale = tf.div(limit, tf.maximum(norm, limit));
-  replace(gradients, (gradient) => tf.mul(gradient, scale));
-  return norm;
-}
-
-function replace(gradients: Gradients, change: (gradient: tf.Tensor) => tf.Tensor): void {
-  for (const [weight, gradient] of gradients) gradients.set(weight, change(gradient));
+/** Gives the clipped gradients, followed under `clipNorm` by their norm before that clipping. */
+function clip(gradients: tf.Tensor[], { clipValue, clipNorm }: UpdateOptions): tf.Tensor[] {
+  const bounded = clipValue
+    ? gradients.map((gradient) => tf.clipByValue(gradient, -clipValue, clipValue))
+    : gradients;
+  if (!clipNorm) return bounded;
+  const norm = tf.sqrt(tf.addN(bounded.map((gradient) => tf.sum(tf.square(gradient)))));
+  const scale = tf.div(clipNorm, tf.maximum(norm, clipNorm));
+  return [...bounded.map((gradient) => tf.mul(gradient, scale)), norm];
 }

@@ -55,7 +55,7 @@ const KERNELS: Record<string, Kernel> = {
     return gradient;
   },
 
-  // This one is new, for the gradients in `gradients.ts`.
+  // This one is new, for the gradients in `corrections/gradients.ts`.
   BroadcastTo: ({ inputs: { x }, attrs }) =>
     tf.tidy(() => execute('BroadcastTo', x, [x, tf.tensor1d(attrs.shape as number[], 'int32')])),
 };

@@ -1,14 +1,15 @@
 import * as tf from '@tensorflow/tfjs';
+import { hostKernel } from '../../corrections/host-kernel.js';
 import type { LoadedBackend } from '../backend.js';
-import { borrowedKernel } from './borrowed-kernel.js';
+
 import { conv2dBackpropFilter } from './conv2d-backprop-filter.js';
 
 /** What training needs and the WASM backend, which was made for inference, lacks. */
 const MISSING_KERNELS: Record<string, tf.KernelFunc> = {
   Conv2DBackpropFilter: conv2dBackpropFilter,
-  DepthwiseConv2dNativeBackpropFilter: borrowedKernel('DepthwiseConv2dNativeBackpropFilter'),
-  DepthwiseConv2dNativeBackpropInput: borrowedKernel('DepthwiseConv2dNativeBackpropInput'),
-  UnsortedSegmentSum: borrowedKernel('UnsortedSegmentSum'),
+  DepthwiseConv2dNativeBackpropFilter: hostKernel('DepthwiseConv2dNativeBackpropFilter'),
+  DepthwiseConv2dNativeBackpropInput: hostKernel('DepthwiseConv2dNativeBackpropInput'),
+  UnsortedSegmentSum: hostKernel('UnsortedSegmentSum'),
 };
 
 /** Loads the WebAssembly backend, with the kernels that training needs. */

@@ -1,0 +1,82 @@
+import * as tf from '@tensorflow/tfjs';
+import { type Operand, type Window, windowText } from '../hlo/operand.js';
+import { atLeastRegion, combinerRegion } from '../hlo/regions.js';
+import type { Padding } from '../hlo/types.js';
+import { toFloat } from './elementwise.js';
+import { type Geometry, geometryOf, transposedPadding } from './geometry.js';
+import { type Inputs, type Lowerings, withPrecision } from './lowering.js';
+
+type Attrs = Record<'filterSize' | 'strides' | 'pad' | 'dimRoundingMode', never>;
+
+function describe(
+  { shape }: Operand,
+  { filterSize, strides, pad, dimRoundingMode }: Attrs,
+): Geometry {
+  const { computePool2DInfo, computePool3DInfo } = tf.backend_util;
+  const compute = shape.length === 5 ? computePool3DInfo : computePool2DInfo;
+  return geometryOf(compute(shape as never, filterSize, strides, 1, pad, dimRoundingMode));
+}
+
+/** The window over all axes: it spans one sample and one channel. */
+function windowOf({
+  spans,
+  strides,
+  padding,
+}: Pick<Geometry, 'spans' | 'strides' | 'padding'>): Window {
+  return { sizes: [1, ...spans, 1], strides: [1, ...strides, 1], padding: allAxes(padding) };
+}
+
+function allAxes(padding: Padding): Padding {
+  return [[0, 0], ...padding, [0, 0]];
+}
+
+/** Divides by the number of elements under each window. Padding does not count. */
+function divideByCount(sums: Operand, pool: Geometry): Operand {
+  if (pool.padding.flat().every((size) => size <= 0))
+    return sums.div(tf.util.sizeFromShape(pool.spans));
+  return sums.div(sums.like(1, [1, ...pool.input, 1]).reduceWindow('add', windowOf(pool)));
+}
+
+function maxPool({ x }: Inputs, attrs: Attrs): Operand {
+  return x.reduceWindow('maximum', windowOf(describe(x, attrs)));
+}
+
+function maxPoolGradient({ dy, input }: Inputs, attrs: Attrs): Operand {
+  const { type } = input;
+  return input.builder.op('select_and_scatter', [input, dy.cast(type), input.like(0)], input, {
+    attributes: windowText(windowOf(describe(input, attrs))),
+    regions: [atLeastRegion(type), combinerRegion('add', type)],
+  });
+}
+
+function averagePool({ x }: Inputs, attrs: Attrs): Operand {
+  const pool = describe(x, attrs);
+  return divideByCount(toFloat(x).reduceWindow('add', windowOf(pool)), pool);
+}
+
+function averagePoolGradient({ dy, input }: Inputs, attrs: Attrs): Operand {
+  const pool = describe(input, attrs);
+  const { spans, strides } = pool;
+  const gaps = [0, ...strides.map((stride) => stride - 1), 0];
+  return divideByCount(dy, pool)
+    .pad(allAxes(transposedPadding(pool)), 0, gaps)
+    .reduceWindow(
+      'add',
+      windowOf({ spans, strides: spans.map(() => 1), padding: spans.map(() => [0, 0]) }),
+    );
+}
+
+export const POOLS: Lowerings = {
+  ...withPrecision('unchanged', {
+    MaxPool: maxPool,
+    MaxPool3D: maxPool,
+    MaxPoolGrad: maxPoolGradient,
+    MaxPool3DGrad: maxPoolGradient,
+  }),
+  ...withPrecision('rounded', {
+    AvgPool: averagePool,
+    AvgPool3D: averagePool,
+    AvgPoolGrad: averagePoolGradient,
+    AvgPool3DGrad: averagePoolGradient,
+  }),
+};

@@ -1,0 +1,99 @@
+import * as tf from '@tensorflow/tfjs';
+import type { KernelTraits } from '../../../trace/device.js';
+import { type IndexBound, type KernelCall, specOf } from '../../../trace/graph.js';
+import { Builder } from '../hlo/builder.js';
+import type { Operand, OpWriter } from '../hlo/operand.js';
+import { dtypeOf, type ElementType, elementTypeOf, isFloat } from '../hlo/types.js';
+import { CONVOLUTIONS } from './convolutions.js';
+import { ELEMENTWISE } from './elementwise.js';
+import { INDEXING } from './indexing.js';
+import type { Lowerings } from './lowering.js';
+import { NORMALISATIONS } from './normalisations.js';
+import { PLUMBING } from './plumbing.js';
+import { POOLS } from './pools.js';
+import { PRODUCTS } from './products.js';
+import { RANDOM } from './random.js';
+import { REDUCTIONS } from './reductions.js';
+import { RESIZING } from './resizing.js';
+import { SHAPES } from './shapes.js';
+
+/** Every kernel that runs on the device. */
+export const LOWERINGS: Lowerings = {
+  ...ELEMENTWISE,
+  ...REDUCTIONS,
+  ...SHAPES,
+  ...INDEXING,
+  ...PRODUCTS,
+  ...CONVOLUTIONS,
+  ...POOLS,
+  ...NORMALISATIONS,
+  ...RESIZING,
+  ...RANDOM,
+  ...PLUMBING,
+};
+
+/** The plain JavaScript kernels that are simple enough to stand in for the device's. */
+const AGREE_WITH_HOST = new Set([
+  // That `FloorDiv` gives integers even for floats.
+  ...Object.keys({ ...ELEMENTWISE, ...REDUCTIONS }).filter((kernel) => kernel !== 'FloorDiv'),
+  ...['Reshape', 'ExpandDims', 'Transpose', 'Reverse', 'Tile', 'Concat', 'Pack', 'SplitV'],
+  ...['Unpack', 'Slice', 'PadV2', 'GatherV2', 'OneHot', 'BatchMatMul'],
+]);
+
+/** Writes a kernel call, in the precision that it has under mixed precision if `mixed` is set. */
+export function lowerKernel(
+  builder: OpWriter,
+  { kernel, inputNames, attrs }: KernelCall,
+  operands: Operand[],
+  mixed: boolean,
+): Operand[] {
+  const { lower, precision } = LOWERINGS[kernel];
+  const inputs =
+    mixed && precision === 'unchanged'
+      ? operands
+      : castFloats(operands, mixed && precision === 'half' ? 'bf16' : 'f32');
+  const named = Object.fromEntries(inputNames.map((name, index) => [name, inputs[index]]));
+  const outputs = [lower(named, attrs as never, builder)].flat();
+  const isRounded = mixed && precision === 'rounded' && isMostlyHalf(operands);
+  return isRounded ? castFloats(outputs, 'bf16') : outputs;
+}
+
+/** Finds what a call gives by writing it into a function that is then thrown away. */
+export function describeKernel(call: KernelCall): KernelTraits | undefined {
+  const { kernel, inputs, attrs } = call;
+  const isToHostType = kernel === 'Cast' && ['string', 'complex64'].includes(attrs.dtype as string);
+  if (!Object.hasOwn(LOWERINGS, kernel) || isToHostType) return undefined;
+  const builder = new Builder(true);
+  const operands = inputs.map(({ shape, dtype }) =>
+    builder.parameter({ shape, type: elementTypeOf(dtype) }),
+  );
+  const outputs = lowerKernel(builder, call, operands, false);
+  return {
+    outputs: outputs.map(({ shape, type }) => specOf(shape, dtypeOf(type))),
+    bounds: kernel === 'GatherV2' ? [gatherBound(call)] : undefined,
+    isIdentity:
+      operands.length === 1 &&
+      outputs[0] === operands[0] &&
+      outputs.length === 1 &&
+      !(kernel in PLUMBING),
+    agreesWithHost: AGREE_WITH_HOST.has(kernel),
+  };
+}
+
+function gatherBound({ inputs: [{ shape }], inputNames, attrs }: KernelCall): IndexBound {
+  const [axis] = tf.util.parseAxisParam(attrs.axis as number, shape);
+  return { input: inputNames.indexOf('indices'), limit: shape[axis] };
+}
+
+function castFloats(operands: Operand[], type: ElementType): Operand[] {
+  return operands.map((operand) => (isFloat(operand.type) ? operand.cast(type) : operand));
+}
+
+/** Whether the largest floats are all bfloat16. A bias or a number must not widen an activation. */
+function isMostlyHalf(operands: Operand[]): boolean {
+  const floats = operands.filter(({ type }) => isFloat(type));
+  const weightOf = ({ isBroadcast, size }: Operand): number => (isBroadcast ? 0 : size);
+  const largest = Math.max(...floats.map(weightOf));
+  const deciding = floats.filter((operand) => weightOf(operand) === largest);
+  return deciding.length > 0 && deciding.every(({ type }) => type === 'bf16');
+}

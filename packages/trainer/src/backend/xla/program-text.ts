@@ -1,0 +1,63 @@
+import type { Program } from '../../trace/device.js';
+import type { Graph, Spec } from '../../trace/graph.js';
+import { Builder } from './hlo/builder.js';
+import type { Operand } from './hlo/operand.js';
+import { elementTypeOf } from './hlo/types.js';
+import { lowerKernel } from './lowerings/table.js';
+
+/**
+ * A program as StableHLO. Its parameters are the inputs that have buffers, in order, and then the
+ * packed words if there are any.
+ */
+export function programText({ graph, feeds }: Program, tf32: boolean): string {
+  const builder = new Builder(tf32);
+  const specs = graph.instructions.flatMap((each) => (each.kind === 'input' ? each.spec : []));
+  const buffers = feeds.map((feed, index) => {
+    const { shape, dtype } = specs[index];
+    const type = { shape, type: elementTypeOf(dtype) };
+    return feed.kind === 'buffer' ? builder.parameter(type, feed.isDonated) : undefined;
+  });
+  const total = feeds.reduce((sum, feed) => sum + (feed.kind === 'packed' ? feed.words : 0), 0);
+  const packed = total > 0 ? builder.parameter({ shape: [total], type: 'i32' }) : undefined;
+
+  let end = 0;
+  const inputs = feeds.map((feed, index) => {
+    if (feed.kind === 'buffer') return buffers[index] as Operand;
+    end += feed.words;
+    return unpack((packed as Operand).sliceAxis(0, end - feed.words, feed.words), specs[index]);
+  });
+  const outputs = lowerGraph(builder, graph, inputs, false);
+  return builder.finish(outputs.map((each) => (each.type === 'bf16' ? each.cast('f32') : each)));
+}
+
+function unpack(words: Operand, { shape, dtype, size }: Spec): Operand {
+  const elements = dtype === 'bool' ? words.cast('i1') : words.bitcast(elementTypeOf(dtype));
+  return words.size === size ? elements.reshape(shape) : elements.reshape([]).broadcastTo(shape);
+}
+
+function lowerGraph(
+  builder: Builder,
+  graph: Graph,
+  inputs: Operand[],
+  isMixed: boolean,
+): Operand[] {
+  const values: Operand[] = [];
+  let nextInput = 0;
+  for (const instruction of graph.instructions) {
+    if (instruction.kind === 'input') values.push(inputs[nextInput++]);
+    else if (instruction.kind === 'constant') {
+      const { elements, spec } = instruction;
+      values.push(builder.constant(elements, elementTypeOf(spec.dtype), spec.shape));
+    } else {
+      const { op } = instruction;
+      const operands = instruction.inputs.map((slot) => values[slot]);
+      const mixed = isMixed || instruction.mixed;
+      const outputs =
+        op.kind === 'graph'
+          ? lowerGraph(builder, op.graph, operands, mixed)
+          : lowerKernel(builder, op.call, operands, mixed);
+      for (const output of outputs) values.push(output);
+    }
+  }
+  return graph.outputs.map((slot) => values[slot]);
+}

@@ -1,0 +1,63 @@
+import type * as tf from '@tensorflow/tfjs';
+import type { Graph, KernelCall, Signature, Spec } from './graph.js';
+
+/** How one input of a program reaches the device. */
+export type Feed =
+  /** As a buffer of its own. A donated one is used up: the program may write an output over it. */
+  | { readonly kind: 'buffer'; readonly isDonated: boolean }
+  /** As 32-bit words in an array that all small inputs share. One word fills the whole input. */
+  | { readonly kind: 'packed'; readonly words: number };
+
+/** A graph, with a feed for each of its inputs. */
+export interface Program {
+  readonly graph: Graph;
+  readonly feeds: Feed[];
+}
+
+/**
+ * What a `LazyBackend` runs its graphs on. Buffers and programs go by positive ids. Calls return at
+ * once and take effect in order, so an error surfaces at the first read that depends on it.
+ */
+export interface Device {
+  /** What a kernel call gives, or nothing if the device cannot run it. Throws for a wrong call. */
+  describe(call: KernelCall): KernelTraits | undefined;
+  /** @param isWorthStoring Whether a later process is likely to need the same program. */
+  compile(program: Program, isWorthStoring: boolean): number;
+  unload(program: number): void;
+  /** Takes a copy of the values before it returns. */
+  upload(values: tf.TypedArray, spec: Spec): number;
+  /** Gives the id of the first output. The others follow it. */
+  launch(program: number, buffers: number[], packed: Int32Array, outputCount: number): number;
+  read(buffer: number, spec: Spec): Promise<tf.TypedArray>;
+  readSync(buffer: number, spec: Spec): tf.TypedArray;
+  free(buffer: number): void;
+  /** If many launches are queued, gives a promise for when there is room for another. */
+  waitForRoom(): Promise<void> | undefined;
+}
+
+/** What a device knows of a kernel call. */
+export interface KernelTraits extends Signature {
+  /** Whether the call gives back its only input, as a cast to the same type does. */
+  readonly isIdentity: boolean;
+  /** Whether the plain JavaScript kernel is known to agree with the device's. */
+  readonly agreesWithHost: boolean;
+}
+
+/** The kernels that a device must have besides those of TensorFlow.js. */
+export const DeviceKernel = {
+  /** Copies each input into a new buffer. */
+  copy: 'Copy',
+  /** Joins scalars into one int32 vector, with the bits of those that are floats. */
+  packScalars: 'PackScalars',
+  /** A slice whose start is the input `begin`, so that one program serves every start. */
+  dynamicSlice: 'DynamicSlice',
+  /** Brings a result of mixed precision back to float32. */
+  widen: 'Widen',
+  /** Draws floats from the int32 `seed`: uniform from 0 to 1, or standard normal. */
+  random: 'Random',
+  /** `Multinomial`, with the seed as an input. */
+  multinomial: 'SeededMultinomial',
+} as const;
+
+/** The distributions of the kernel `Random`. A truncated normal stays within two deviations. */
+export type Distribution = 'uniform' | 'normal' | 'truncatedNormal';

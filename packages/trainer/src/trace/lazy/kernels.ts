@@ -1,0 +1,147 @@
+// The kernels of a lazy backend. Nearly all of them only note the call.
+import * as tf from '@tensorflow/tfjs';
+import { hostKernel } from '../../corrections/host-kernel.js';
+import { DeviceKernel } from '../device.js';
+import { type Op, specOf } from '../graph.js';
+import type { Value } from '../value.js';
+import { type LazyBackend, SMALL } from './lazy-backend.js';
+import { fitsDevice } from './op-table.js';
+
+type Inputs = Record<string, tf.TensorInfo>;
+type Result = tf.TensorInfo | tf.TensorInfo[];
+/** A kernel that gives nothing for the calls that it leaves to {@link callKernel}. */
+type Shortcut = (backend: LazyBackend, inputs: Inputs, attrs: never) => Result | undefined;
+
+/** These give a list even when it has one tensor. */
+const LIST_KERNELS = ['SplitV', 'Unpack'];
+
+const SHORTCUTS: Record<string, Shortcut> = {
+  Identity: (backend, { x }) => share(backend, x),
+
+  Fill: (backend, _, { shape, value, dtype }: tf.FillAttrs) =>
+    fill(backend, { shape, dtype: dtype ?? tf.util.inferDtype(value) }, Number(value)),
+  ZerosLike: (backend, { x }) => fill(backend, x, 0),
+  OnesLike: (backend, { x }) => fill(backend, x, 1),
+
+  // `fit` and `predict` cut each batch out of one tensor, and that must not compile for each batch.
+  Slice(backend, { x }, attrs: tf.SliceAttrs) {
+    const isLoose = !backend.mode.isStep && !backend.storage.get(x.dataId).host;
+    if (!isLoose || x.shape.length === 0) return undefined;
+    const [begin, size] = tf.slice_util.parseSliceParams(x, attrs.begin, attrs.size);
+    tf.slice_util.assertParamsValid(x, begin, size);
+    return tf.tidy(() => {
+      const inputs = { x, begin: tf.tensor1d(begin, 'int32') };
+      return callKernel(backend, DeviceKernel.dynamicSlice, inputs, { size }) as never;
+    });
+  },
+
+  Multinomial: (backend, { logits }, { seed, ...attrs }: tf.MultinomialAttrs) =>
+    tf.tidy(() => {
+      const inputs = { logits, seed: tf.scalar(toSeed(seed), 'int32') };
+      return callKernel(backend, DeviceKernel.multinomial, inputs, attrs) as never;
+    }),
+};
+
+/** Registers every kernel of TensorFlow.js, and the device's own, for a lazy backend. */
+export function registerKernels(backendName: string): void {
+  const stock = tf.getKernelsForBackend('cpu').map(({ kernelName }) => kernelName);
+  for (const kernelName of [...stock, 'BroadcastTo', ...Object.values(DeviceKernel)]) {
+    const shortcut = SHORTCUTS[kernelName];
+    const kernelFunc: tf.KernelFunc = ({ backend, inputs, attrs = {} }) =>
+      shortcut?.(backend as LazyBackend, inputs as Inputs, attrs as never) ??
+      callKernel(backend as LazyBackend, kernelName, inputs as Inputs, attrs);
+    tf.registerKernel({ kernelName, backendName, kernelFunc });
+  }
+}
+
+/** The int32 seed for a draw of `Math.random`, or for a whole number that a user chose. */
+export function toSeed(number: number): number {
+  return number ^ ((number % 1) * 2 ** 32);
+}
+
+export function infoOf(value: Value): tf.TensorInfo {
+  return { dataId: value, shape: value.spec.shape, dtype: value.spec.dtype };
+}
+
+/** A tensor's value, in the tensor's shape. */
+export function toValue(backend: LazyBackend, { dataId, shape }: tf.TensorInfo): Value {
+  const value = backend.storage.get(dataId);
+  // Other backends let tensors of several shapes share one `dataId`.
+  if (value === dataId || tf.util.arraysEqual(value.spec.shape, shape)) return value;
+  const { op } = backend.ops.find('Reshape', ['x'], [value.spec], { shape });
+  if (!op) return value;
+  const [view] = backend.call(op, [value]);
+  backend.disposeData(view);
+  return view;
+}
+
+/** Another reference to the same data. */
+export function share(
+  backend: LazyBackend,
+  { dataId, shape, dtype }: tf.TensorInfo,
+): tf.TensorInfo {
+  backend.storage.get(dataId).refs++;
+  return { dataId, shape, dtype };
+}
+
+function callKernel(
+  backend: LazyBackend,
+  kernel: string,
+  inputs: Inputs,
+  attrs: tf.NamedAttrMap,
+): Result {
+  const names: string[] = [];
+  const values: Value[] = [];
+  for (const name in inputs) {
+    if (!inputs[name]) continue;
+    names.push(name);
+    values.push(toValue(backend, inputs[name]));
+  }
+  const specs = values.map(({ spec }) => spec);
+  const { id, op, traits } = backend.ops.find(kernel, names, specs, attrs);
+  backend.opLog?.push(id);
+
+  if (traits?.isIdentity && !LIST_KERNELS.includes(kernel)) return share(backend, inputs[names[0]]);
+  const { isStep } = backend.mode;
+  if (!op || (!isStep && traits.agreesWithHost && isQuickOnHost(op, values))) {
+    const results = hostKernel(kernel)({ inputs, attrs, backend });
+    if (isStep && !backend.trace && values.length > 0) warnOfHostKernel(backend, kernel);
+    return results;
+  }
+  const outputs = op.outputs.every(({ size }) => size === 0)
+    ? op.outputs.map((spec) => backend.filled(spec, 0))
+    : backend.call(op, values);
+  return op.outputs.length > 1 || LIST_KERNELS.includes(kernel)
+    ? outputs.map(infoOf)
+    : infoOf(outputs[0]);
+}
+
+/** A little arithmetic on numbers from JavaScript is not worth compiling a program for. */
+function isQuickOnHost({ outputs }: Op, inputs: Value[]): boolean {
+  return (
+    outputs.every(({ size }) => size <= SMALL) &&
+    inputs.every(
+      ({ node, buffer, isState, spec }) => !(node || buffer || isState || spec.size > SMALL),
+    )
+  );
+}
+
+function fill(
+  backend: LazyBackend,
+  { shape, dtype }: Pick<tf.TensorInfo, 'shape' | 'dtype'>,
+  number: number,
+): Result | undefined {
+  if (!fitsDevice({ dtype })) return undefined;
+  const [element] = tf.util.toTypedArray([number], dtype);
+  return infoOf(backend.filled(specOf(shape, dtype), element));
+}
+
+const reported = new Set<string>();
+
+function warnOfHostKernel({ mode }: LazyBackend, kernel: string): void {
+  if (reported.has(kernel)) return;
+  reported.add(kernel);
+  mode.warn(
+    `${kernel} runs in JavaScript on the host, so each step that uses it waits for the device.`,
+  );
+}

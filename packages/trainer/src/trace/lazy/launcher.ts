@@ -1,0 +1,150 @@
+import * as tf from '@tensorflow/tfjs';
+import { type Device, DeviceKernel, type Feed } from '../device.js';
+import type { Instruction, Op, Spec } from '../graph.js';
+import { type Node, toGraph, type Value } from '../value.js';
+import type { OpTable } from './op-table.js';
+import type { ProgramCache } from './program-cache.js';
+import type { Storage } from './storage.js';
+
+const NOTHING_PACKED = new Int32Array(0);
+
+/** Runs recorded nodes on the device, as one program. */
+export class Launcher {
+  readonly #device: Device;
+  readonly #ops: OpTable;
+  readonly #programs: ProgramCache;
+  readonly #storage: Storage;
+
+  constructor(device: Device, ops: OpTable, programs: ProgramCache, storage: Storage) {
+    this.#storage = storage;
+    this.#device = device;
+    this.#ops = ops;
+    this.#programs = programs;
+  }
+
+  /** Gives a buffer to each output of the nodes that a tensor still refers to. */
+  launch(nodes: readonly Node[], isStep: boolean): void {
+    const outputs: Value[] = [];
+    for (const node of nodes) {
+      for (const output of node.outputs) if (output.refs > 0) outputs.push(output);
+    }
+    if (outputs.length === 0) return;
+
+    const { graph, inputs, key } = toGraph(nodes, outputs, constantOf);
+    const onDevice: Value[] = [];
+    const packed: Value[] = [];
+    /** The buffers that exist only for this launch. */
+    const spent: number[] = [];
+    let layout = '';
+    inputs.forEach((input, index) => {
+      if (input.isState && !input.buffer) {
+        this.#moveToDevice(input);
+        if (input.refs === 0) spent.push(input.buffer);
+      }
+      if (input.buffer) onDevice.push(input);
+      else {
+        packed.push(input);
+        layout += input.host ? ` ${index}` : ` ${index}f`;
+      }
+    });
+    const { id, feeds } = this.#programs.get(key + layout, isStep, () => ({
+      graph,
+      feeds: chooseFeeds(inputs, outputs, this.#storage.heldByVariables()),
+    }));
+
+    // A hook may have kept the old weights. The program then gets copies to use up.
+    const shared = inputs.filter((input, index) => input.refs > 0 && isDonated(feeds[index]));
+    const buffers = onDevice.map(({ buffer }) => buffer);
+    const copies = shared.length > 0 ? this.runKernel(DeviceKernel.copy, shared) : [];
+    shared.forEach((input, index) => {
+      buffers[onDevice.indexOf(input)] = copies[index];
+    });
+
+    const first = this.#device.launch(id, buffers, pack(packed), outputs.length);
+    for (const buffer of [...spent, ...copies]) this.#device.free(buffer);
+    outputs.forEach((output, index) => {
+      output.node = undefined;
+      output.buffer = first + index;
+    });
+  }
+
+  /** Runs one kernel on values that are on the device. The buffers it gives are the caller's. */
+  runKernel(kernel: string, inputs: readonly Value[]): number[] {
+    const specs = inputs.map(({ spec }) => spec);
+    const op = this.#ops.find(kernel, Object.keys(specs), specs, {}).op as Op;
+    const { id } = this.#programs.get(`${op.id}`, false, () => ({
+      graph: {
+        instructions: [
+          ...specs.map((spec): Instruction => ({ kind: 'input', spec })),
+          { kind: 'op', op, inputs: [...specs.keys()], mixed: false },
+        ],
+        outputs: op.outputs.map((_, index) => specs.length + index),
+      },
+      feeds: specs.map(() => ({ kind: 'buffer', isDonated: false })),
+    }));
+    const buffers = inputs.map(({ buffer }) => buffer);
+    const first = this.#device.launch(id, buffers, NOTHING_PACKED, op.outputs.length);
+    return op.outputs.map((_, index) => first + index);
+  }
+
+  /** A variable's first value is fed like its later ones, so all steps share one program. */
+  #moveToDevice(value: Value): void {
+    value.buffer = this.#device.upload(hostElements(value) as tf.TypedArray, value.spec);
+    value.host = undefined;
+    value.fill = undefined;
+  }
+}
+
+/** The elements of a value that is on the host. They must not be changed. */
+export function hostElements({ host, fill, spec }: Value): tf.backend_util.BackendValues {
+  const dtype = spec.dtype as tf.NumericDataType;
+  return host ?? tf.util.getTypedArrayFromDType(dtype, spec.size).fill(fill as number);
+}
+
+/** Zeros and ones are compiled in. Any other number may be a different one in the next step. */
+function constantOf({ fill, isState, spec }: Value): number | undefined {
+  if (spec.size === 0) return 0;
+  return !isState && (fill === 0 || fill === 1) ? fill : undefined;
+}
+
+/** Donates each input that the work has replaced, if there is an output to take its place. */
+function chooseFeeds(inputs: Value[], outputs: Value[], inVariables: Set<unknown>): Feed[] {
+  const vacancies = new Map<Spec['key'], number>();
+  for (const { spec } of outputs) vacancies.set(spec.key, (vacancies.get(spec.key) ?? 0) + 1);
+
+  const donated = new Set<Value>();
+  const replacedState = inputs.filter((input) => input.isState && !inVariables.has(input));
+  const disposed = inputs.filter((input) => !input.isState && input.refs === 0);
+  for (const input of [...replacedState, ...disposed]) {
+    const left = vacancies.get(input.spec.key);
+    if (!left || !input.buffer) continue;
+    vacancies.set(input.spec.key, left - 1);
+    donated.add(input);
+  }
+  return inputs.map((input) =>
+    input.buffer
+      ? { kind: 'buffer', isDonated: donated.has(input) }
+      : { kind: 'packed', words: wordsOf(input) },
+  );
+}
+
+function isDonated(feed: Feed): boolean {
+  return feed.kind === 'buffer' && feed.isDonated;
+}
+
+function wordsOf({ host }: Value): number {
+  return host?.length ?? 1;
+}
+
+function pack(values: Value[]): Int32Array {
+  const integers = new Int32Array(values.reduce((sum, value) => sum + wordsOf(value), 0));
+  const floats = new Float32Array(integers.buffer);
+  let offset = 0;
+  for (const value of values) {
+    const words = value.spec.dtype === 'float32' ? floats : integers;
+    if (value.host) words.set(value.host as tf.TypedArray, offset);
+    else words[offset] = value.fill as number;
+    offset += wordsOf(value);
+  }
+  return integers;
+}

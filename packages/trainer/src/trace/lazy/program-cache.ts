@@ -1,0 +1,65 @@
+import { LRUCache } from 'lru-cache';
+import type { Device, Program } from '../device.js';
+
+const MAX_PROGRAMS = 64;
+/** Shapes count as changing for ever when half of this many steps in a row needed a compile. */
+const RECENT_STEPS = 24;
+
+const WARNING =
+  'New programs keep being compiled, which is slow. Each new tensor shape needs one, and so does ' +
+  'each new slice position or op setting in a step. Pad batches to a few fixed sizes, and pass ' +
+  'numbers that change as tensors.';
+
+/** A program that is on the device. */
+export interface Compiled extends Pick<Program, 'feeds'> {
+  readonly id: number;
+}
+
+/** Keeps the programs that were used last, and notices when compiling never ends. */
+export class ProgramCache {
+  readonly #device: Device;
+  readonly #warn: (line: string) => void;
+  readonly #programs: LRUCache<string, Compiled>;
+  #compiles = 0;
+  /** A bit for each recent step, set if it compiled. */
+  #recentSteps = 0;
+  #hasWarned = false;
+
+  constructor(device: Device, warn: (line: string) => void) {
+    this.#device = device;
+    this.#warn = warn;
+    this.#programs = new LRUCache({ max: MAX_PROGRAMS, dispose: ({ id }) => device.unload(id) });
+  }
+
+  /** Gives the program with this key, and compiles what `build` gives if there is none. */
+  get(key: string, isStep: boolean, build: () => Program): Compiled {
+    let compiled = this.#programs.get(key);
+    if (isStep) this.#recentSteps = (2 * this.#recentSteps + Number(!compiled)) % 2 ** RECENT_STEPS;
+    if (compiled === undefined) {
+      this.#countCompile();
+      const program = build();
+      compiled = { id: this.#device.compile(program, !this.#hasWarned), feeds: program.feeds };
+      this.#programs.set(key, compiled);
+    }
+    return compiled;
+  }
+
+  clear(): void {
+    this.#programs.clear();
+  }
+
+  /** Starts the counts again for a new run, whose programs are bound to be new. */
+  resetCounts(): void {
+    this.#compiles = 0;
+    this.#recentSteps = 0;
+    this.#hasWarned = false;
+  }
+
+  #countCompile(): void {
+    const recentCompiles = this.#recentSteps.toString(2).replaceAll('0', '').length;
+    const isEndless = ++this.#compiles > MAX_PROGRAMS || recentCompiles >= RECENT_STEPS / 2;
+    if (!isEndless || this.#hasWarned) return;
+    this.#hasWarned = true;
+    this.#warn(WARNING);
+  }
+}

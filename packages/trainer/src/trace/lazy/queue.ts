@@ -1,0 +1,80 @@
+import * as tf from '@tensorflow/tfjs';
+import type { Device } from '../device.js';
+import type { Node, Value } from '../value.js';
+import { Launcher } from './launcher.js';
+import type { OpTable } from './op-table.js';
+import type { ProgramCache } from './program-cache.js';
+import { ScalarReads } from './scalar-reads.js';
+import type { Storage } from './storage.js';
+
+/** Outside a step, this many ops are launched once the outermost op or `tidy` has returned. */
+const LOOSE_OPS = 256;
+/** The same inside a `tidy`, which may be one pass of a loop and is better not cut. */
+const NESTED_OPS = 20_000;
+/** Outside a step, ops are also launched when they keep this many disposed elements alive. */
+const HELD_ELEMENTS = 2 ** 26;
+
+/** The ops that have been called and have not run. They run together when a result is needed. */
+export class Queue {
+  readonly #device: Device;
+  readonly #launcher: Launcher;
+  readonly #scalarReads: ScalarReads;
+  #nodes: Node[] = [];
+  /** Disposed values whose buffers a queued op or read may still need. */
+  #held: Value[] = [];
+  #heldElements = 0;
+  #outermostScope: number | undefined;
+
+  constructor(device: Device, ops: OpTable, programs: ProgramCache, storage: Storage) {
+    this.#device = device;
+    this.#launcher = new Launcher(device, ops, programs, storage);
+    this.#scalarReads = new ScalarReads(device, this.#launcher);
+  }
+
+  push(node: Node): void {
+    this.#nodes.push(node);
+  }
+
+  /** Starts all that is queued, and does not wait for it. */
+  launch(isStep: boolean): void {
+    this.#scalarReads.send();
+    const nodes = this.#nodes;
+    this.#nodes = [];
+    this.#launcher.launch(nodes, isStep);
+    this.#freeHeld();
+  }
+
+  /** Keeps a program that never reads from queueing without end. Call it before a loose op. */
+  launchIfLong(): void {
+    const scope = tf.engine().state.scopeStack[0]?.id;
+    const limit = scope === this.#outermostScope ? NESTED_OPS : LOOSE_OPS;
+    this.#outermostScope = scope;
+    if (this.#nodes.length >= limit || this.#heldElements >= HELD_ELEMENTS) this.launch(false);
+  }
+
+  /** Reads a value that has a buffer. */
+  read(value: Value): Promise<tf.TypedArray> {
+    if (value.spec.shape.length > 0) return this.#device.read(value.buffer, value.spec);
+    if (this.#scalarReads.isEmpty) {
+      queueMicrotask(() => {
+        this.#scalarReads.send();
+        this.#freeHeld();
+      });
+    }
+    return this.#scalarReads.add(value);
+  }
+
+  /** Frees the buffer of a value that has been disposed, once nothing queued can need it. */
+  release(value: Value): void {
+    this.#held.push(value);
+    this.#heldElements += value.spec.size;
+    this.#freeHeld();
+  }
+
+  #freeHeld(): void {
+    if (this.#nodes.length > 0 || !this.#scalarReads.isEmpty) return;
+    for (const { buffer } of this.#held) this.#device.free(buffer);
+    this.#held = [];
+    this.#heldElements = 0;
+  }
+}

@@ -1,0 +1,121 @@
+// Reuses the backward pass. It follows from the ops of the forward pass and how they connect, so a
+// forward pass that has been seen before needs no JavaScript for its gradients.
+import * as tf from '@tensorflow/tfjs';
+import { isBuiltIn } from '../../corrections/built-in.js';
+import { DeviceKernel } from '../device.js';
+import { type LazyBackend, lazyBackend } from '../lazy/lazy-backend.js';
+import { type Recording, type Results, replay, specsKey, tryToRecord } from './recording.js';
+import { backpropagate, type TapeNode, withTape } from './tape.js';
+import { Recordings } from './variants.js';
+
+/** The scopes of the built-in ops that use `customGrad`. No code of a user's runs in them. */
+const BUILT_IN_SCOPES = new Set(
+  ['fusedMatMul', 'fusedConv2d', 'fusedDepthwiseConv2d', 'softmaxCrossEntropy', 'logSoftmax'].map(
+    (name) => `${name}__op`,
+  ),
+);
+
+const recordings = new Recordings<Recording>();
+
+/** Whether a kernel's gradient, if it has one, is known to depend only on its arguments. */
+export function hasBuiltInGradient(kernel: string): boolean {
+  const config = tf.getGradient(kernel);
+  return config === undefined || isBuiltIn(config.gradFunc);
+}
+
+/** Takes over the outermost gradient on a lazy backend, whichever function asks for it. */
+export function interceptGradients(): void {
+  const engine = tf.engine();
+  const stock = engine.gradients.bind(engine);
+  engine.gradients = (f, xs, dy, allowNoGradients = false) => {
+    const backend = lazyBackend();
+    const isWrongCall = xs.length === 0 || (dy != null && dy.dtype !== 'float32');
+    if (!backend || engine.state.gradientDepth > 0 || isWrongCall) {
+      return stock(f, xs, dy, allowNoGradients);
+    }
+    // In `model.fit` and other loops outside a runner, this is where one step ends and the next begins.
+    if (!backend.mode.isStep) backend.queue.launch(false);
+    const result = backend.withMode({ isStep: true }, () => gradients(backend, f, xs, dy));
+    if (!allowNoGradients && !result.grads.some(Boolean)) {
+      throw new Error(
+        'Cannot compute gradient of y=f(x) with respect to x: no op inside f leads from x to y',
+      );
+    }
+    return result as never;
+  };
+}
+
+function gradients(
+  backend: LazyBackend,
+  f: () => tf.Tensor,
+  xs: tf.Tensor[],
+  dy: tf.Tensor | undefined,
+): { value: tf.Tensor; grads: Results } {
+  const { reuse, mixed } = backend.mode;
+  const opLog: number[] = [];
+  const forward = (): tf.Tensor => {
+    backend.opLog = opLog;
+    try {
+      return f();
+    } finally {
+      backend.opLog = undefined;
+    }
+  };
+
+  return withTape(forward, (tape, y) => {
+    if (!(y instanceof tf.Tensor))
+      throw new Error('The result y returned by f() must be a tensor.');
+    const backward = ([seed = tf.fill(y.shape, 1)]: tf.Tensor[]): Results =>
+      tf.tidy(() => {
+        const grads = backpropagate(tape, xs, [y], [seed]);
+        return (mixed ? grads.map(widen) : grads) as tf.Tensor[];
+      });
+
+    const args = dy ? [dy] : [];
+    const wiring = reuse ? wiringOf(tape, xs, y) : undefined;
+    if (wiring !== undefined) {
+      const operands = { args, state: tape.flatMap(({ saved = [] }) => saved) };
+      const key = `${mixed} ${specsKey([y, ...args])} ${opLog} ${wiring}`;
+      const recording = recordings.get(key, () => tryToRecord(backend, operands, backward));
+      if (recording) return { value: y, grads: replay(backend, recording, operands) };
+    }
+    return { value: y, grads: tf.tidy(() => backward(args) as tf.Tensor[]) };
+  });
+}
+
+/** With float32 gradients, all of the optimizer's arithmetic is in float32. */
+function widen(x: tf.Tensor | undefined): tf.Tensor | undefined {
+  return x && (tf.engine().runKernel(DeviceKernel.widen, { x }) as tf.Tensor);
+}
+
+/** How the tape's ops connect, or nothing if the gradient of one of them is a user's function. */
+function wiringOf(tape: TapeNode[], xs: tf.Tensor[], y: tf.Tensor): string | undefined {
+  const numbers = new Map<number, number>();
+  const wiring: (number | string)[] = [];
+  const add = (tensor: tf.Tensor | undefined): void => {
+    const id = tensor?.id ?? -1;
+    let number = numbers.get(id);
+    if (number === undefined) {
+      number = numbers.size;
+      numbers.set(id, number);
+    }
+    wiring.push(number);
+  };
+  for (const node of tape) {
+    if (!isRepeatable(node)) return undefined;
+    wiring.push(node.kernelName);
+    for (const name in node.inputs) add(node.inputs[name]);
+    node.outputs.forEach(add);
+  }
+  wiring.push('');
+  xs.forEach(add);
+  add(y);
+  return wiring.join();
+}
+
+function isRepeatable({ kernelName, inputs, gradient, pullBack }: TapeNode): boolean {
+  if (pullBack || !gradient) return true;
+  if (tf.getGradient(kernelName)) return hasBuiltInGradient(kernelName);
+  // The other nodes are named after their scope: clones, whose input is `x`, and custom gradients.
+  return 'x' in inputs || BUILT_IN_SCOPES.has(kernelName);
+}

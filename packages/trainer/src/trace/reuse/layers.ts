@@ -1,0 +1,182 @@
+// Reuses the inside of built-in layers, and of whole models that are made only of them. Their ops
+// depend on nothing but their settings, the specs of their inputs and arguments such as `training`.
+import { SidelogError } from '@pkg/shared/errors';
+import * as tf from '@tensorflow/tfjs';
+import { isBuiltIn, markBuiltIn } from '../../corrections/built-in.js';
+import { drawSeed } from '../lazy/draws.js';
+import { share } from '../lazy/kernels.js';
+import { type LazyBackend, lazyBackend } from '../lazy/lazy-backend.js';
+import { Untraceable } from '../trace.js';
+import { hasBuiltInGradient } from './backward.js';
+import { builderOf, flatten } from './call-arguments.js';
+import type { Guard } from './guard.js';
+import { dropMasks, LAYER_RULES } from './layer-rules.js';
+import { type Recording, type Results, record, replay, tryToRecord } from './recording.js';
+import { backpropagate, type TapeNode, withTape } from './tape.js';
+import { Recordings, Variants } from './variants.js';
+
+type Layer = tf.layers.Layer;
+type Apply = (this: Layer, ...call: unknown[]) => tf.Tensor | tf.Tensor[];
+
+/** A layer's forward pass for one form of call. */
+interface RecordedCall {
+  readonly forward: Recording;
+  readonly returnsList: boolean;
+  /** The kernels of the forward pass. */
+  readonly kernels: string[];
+  readonly guard: Guard;
+  /** Runs the layer plainly, in this form of call, on other tensors. */
+  readonly run: (args: tf.Tensor[]) => tf.Tensor[];
+  /** The backward passes, by which outputs have a gradient and which inputs need one. */
+  readonly backwards: Recordings<Recording>;
+}
+
+const variants = new Variants<RecordedCall>(LAYER_RULES);
+
+/** Takes over `apply`, for every layer and model. */
+export function interceptLayers(): void {
+  const prototype = tf.layers.Layer.prototype as unknown as { apply: Apply };
+  const stock = prototype.apply;
+  const apply: Apply = function (...call) {
+    const backend = lazyBackend();
+    // Under a gradient of a gradient, every op must be on the tape.
+    const mayReuse = backend?.mode.reuse && !backend.trace && tf.engine().state.gradientDepth <= 1;
+    return (mayReuse && reuse(backend, this, stock, call)) || stock.apply(this, call);
+  };
+  // If a user has patched it already, no layer counts as built in.
+  prototype.apply = isBuiltIn(stock) ? markBuiltIn(apply) : apply;
+}
+
+function reuse(
+  backend: LazyBackend,
+  layer: Layer,
+  stock: Apply,
+  call: unknown[],
+): tf.Tensor | tf.Tensor[] | undefined {
+  const flat = flatten(call);
+  if (!flat) return undefined;
+  // Its first call would do this, and would then need a program of its own.
+  if (layer instanceof tf.Sequential && !layer.built && layer.layers.length > 0) layer.build();
+  const found = layer.built ? variants.find(layer) : undefined;
+  if (!found) return undefined;
+
+  const { guard, recordings } = found.variant;
+  const operands = { args: flat.tensors, state: found.state };
+  const recorded = recordings.get(flat.key, () => {
+    const rebuild = builderOf(call);
+    let returnsList = false;
+    const run = (args: tf.Tensor[]): tf.Tensor[] => {
+      try {
+        const returned = stock.apply(layer, rebuild(args));
+        returnsList = Array.isArray(returned);
+        const outputs = [returned].flat();
+        if (outputs.some(({ kerasMask }) => kerasMask)) throw new Untraceable('it gives a mask');
+        return outputs;
+      } finally {
+        dropMasks(guard.parts);
+      }
+    };
+    const forward = tryToRecord(backend, operands, run);
+    if (!forward) return null;
+    return {
+      forward,
+      returnsList,
+      kernels: kernelsOf(forward),
+      guard,
+      run,
+      backwards: new Recordings(),
+    };
+  });
+  const { state } = tf.engine();
+  const isTapeOn = state.gradientDepth > 0 && state.kernelDepth === 0;
+  if (!recorded || (isTapeOn && !recorded.kernels.every(hasBuiltInGradient))) return undefined;
+
+  const seeds = Array.from({ length: recorded.forward.draws }, () => drawSeed(backend));
+  const inputs = operands.args.concat(operands.state);
+  // The call may assign its variables, so their values are saved first.
+  const saved = isTapeOn ? inputs.concat(seeds).map((tensor) => save(backend, tensor)) : [];
+  try {
+    const outputs = replay(backend, recorded.forward, operands, seeds) as tf.Tensor[];
+    if (isTapeOn) state.activeTape.push(tapeNode(backend, recorded, inputs, outputs, saved));
+    return recorded.returnsList ? outputs : outputs[0];
+  } catch (error) {
+    tf.dispose(saved);
+    throw error;
+  } finally {
+    for (const seed of seeds) seed.dispose();
+  }
+}
+
+function tapeNode(
+  backend: LazyBackend,
+  recorded: RecordedCall,
+  inputs: tf.Tensor[],
+  outputs: tf.Tensor[],
+  saved: tf.Tensor[],
+): TapeNode {
+  return {
+    id: tf.engine().state.nextTapeNodeId++,
+    kernelName: 'a recorded layer',
+    inputs: inputs as never,
+    outputs,
+    saved,
+    pullBack(dys, wanted) {
+      const given = dys.filter((dy) => dy !== undefined);
+      const key = `${dys.map(Boolean)} ${wanted}`;
+      const backward = recorded.backwards.get(key, () =>
+        recordBackward(backend, recorded, saved, dys, wanted),
+      ) as Recording;
+      return replay(backend, backward, { args: given.concat(saved) });
+    },
+    gradient() {
+      throw new SidelogError(
+        'ERR_INVALID_STEP',
+        'A gradient inside a gradient passes through a layer that was called outside it. ' +
+          'Call the layer inside the inner function, or give the Runner compile: false',
+      );
+    },
+  };
+}
+
+/**
+ * Records the forward pass once more, followed by its gradients. So nothing but the inputs need be
+ * saved for it, and the device computes the two copies of the forward pass only once.
+ */
+function recordBackward(
+  backend: LazyBackend,
+  { guard, run }: RecordedCall,
+  saved: tf.Tensor[],
+  dys: Results,
+  wanted: boolean[],
+): Recording {
+  return guard.withSnapshot((state) => {
+    const given = dys.filter((dy) => dy !== undefined);
+    const args = given.concat(saved.slice(0, wanted.length - state.length));
+    return record(
+      backend,
+      { args, state },
+      (placeholders) => {
+        const outputGradients = dys.map((dy) => dy && placeholders.shift());
+        const inputs = placeholders.concat(state);
+        const xs = inputs.filter((_, index) => wanted[index]);
+        const gradients = withTape(
+          () => run(placeholders),
+          (tape, outputs) => backpropagate(tape, xs, outputs, outputGradients),
+        );
+        return wanted.map((isWanted) => (isWanted ? gradients.shift() : undefined));
+      },
+      { dropsAssignments: true },
+    );
+  });
+}
+
+function save(backend: LazyBackend, tensor: tf.Tensor): tf.Tensor {
+  return tf.keep(tf.engine().makeTensorFromTensorInfo(share(backend, tensor)));
+}
+
+function kernelsOf({ op }: Recording): string[] {
+  const kernels = op.graph.instructions.flatMap((each) =>
+    each.kind === 'op' && each.op.kind === 'kernel' ? each.op.call.kernel : [],
+  );
+  return [...new Set(kernels)];
+}

@@ -1,0 +1,110 @@
+// Reuses the update of the built-in optimizers. The learning rate is an input of the recording, so
+// a schedule changes it for free.
+import * as tf from '@tensorflow/tfjs';
+import { isBuiltIn, markBuiltIn } from '../../corrections/built-in.js';
+import { type LazyBackend, lazyBackend } from '../lazy/lazy-backend.js';
+import { type Recording, replay, specsKey, tryToRecord } from './recording.js';
+import { Variants } from './variants.js';
+
+type Gradients = Parameters<tf.Optimizer['applyGradients']>[0];
+type NamedGradient = { name: string; tensor: tf.Tensor | null | undefined };
+type Optimizer = { learningRate: number; iterations_: number };
+type Apply = (this: Optimizer, gradients: Gradients | NamedGradient[]) => void;
+
+const CLASSES = [
+  tf.SGDOptimizer,
+  tf.MomentumOptimizer,
+  tf.RMSPropOptimizer,
+  tf.AdagradOptimizer,
+  tf.AdadeltaOptimizer,
+  tf.AdamOptimizer,
+  tf.AdamaxOptimizer,
+];
+
+/** The rate during a trace: a float32 that no setting will be. Optimizers use it and its negative. */
+const TRACED_RATE = Math.fround(Math.PI * 1e-30);
+
+const variants = new Variants<Recording>({
+  ignores: (_, field) => field === 'learningRate' || field === 'iterations_',
+});
+
+/** Takes over `applyGradients`, for each built-in optimizer. */
+export function interceptOptimizers(): void {
+  for (const Class of CLASSES) {
+    const prototype = Class.prototype as unknown as { applyGradients: Apply };
+    const stock = prototype.applyGradients;
+    if (!isBuiltIn(stock)) continue;
+    prototype.applyGradients = markBuiltIn<Apply>(function (gradients) {
+      const backend = lazyBackend();
+      if (!backend?.mode.reuse || !reuse(backend, this, stock, listOf(gradients)))
+        stock.call(this, gradients);
+    });
+  }
+}
+
+/** Applies the gradients through a recording, and says whether it could. */
+function reuse(
+  backend: LazyBackend,
+  optimizer: Optimizer,
+  stock: Apply,
+  named: NamedGradient[],
+): boolean {
+  const { registeredVariables } = tf.engine();
+  const variables = named.map(({ name }) => registeredVariables[name]);
+  const found = variables.every(Boolean) ? variants.find(optimizer) : undefined;
+  if (!found) return false;
+
+  const { learningRate } = optimizer;
+  const { iterations } = optimizer as unknown as tf.Optimizer;
+  const gradients = named.map(({ tensor }) => tensor).filter((tensor) => tensor != null);
+  const key = `${named.map(({ tensor }, index) => (tensor ? '' : '-') + variables[index].id)} ${specsKey(gradients)}`;
+  const rates = [tf.scalar(learningRate), tf.scalar(-learningRate)];
+  const operands = { args: [...rates, ...gradients], state: found.state.concat(variables) };
+
+  const trace = (withGradients: boolean): Recording | null =>
+    tryToRecord(
+      backend,
+      operands,
+      (args) => {
+        const rest = withGradients ? args.slice(rates.length) : [];
+        optimizer.learningRate = TRACED_RATE;
+        try {
+          stock.call(
+            optimizer,
+            named.map(({ name, tensor }) => ({ name, tensor: tensor && rest.shift() })),
+          );
+        } finally {
+          Object.assign(optimizer, { learningRate, iterations_: iterations });
+        }
+        return [];
+      },
+      { standIns: [TRACED_RATE, -TRACED_RATE] },
+    );
+
+  try {
+    let hasNewSlots = false;
+    const recording = found.variant.recordings.get(key, () => {
+      if (new Set(variables).size < variables.length) return null;
+      // An update with no gradients makes any slots that are missing, and leaves them untouched.
+      trace(false);
+      hasNewSlots = !found.variant.guard.check();
+      return hasNewSlots ? null : trace(true);
+    });
+    if (hasNewSlots) {
+      variants.forget(optimizer);
+      return reuse(backend, optimizer, stock, named);
+    }
+    if (!recording) return false;
+    replay(backend, recording, operands);
+    optimizer.iterations_ = iterations + 1;
+    return true;
+  } finally {
+    for (const rate of rates) rate.dispose();
+  }
+}
+
+function listOf(gradients: Gradients | NamedGradient[]): NamedGradient[] {
+  return Array.isArray(gradients)
+    ? gradients
+    : Object.entries(gradients).map(([name, tensor]) => ({ name, tensor }));
+}

@@ -1,0 +1,65 @@
+// The policy of what is kept recorded, and for how long.
+import type * as tf from '@tensorflow/tfjs';
+import { LRUCache } from 'lru-cache';
+import { Guard, type GuardRules } from './guard.js';
+
+/** The recordings that are kept of one function, such as one for each batch shape. */
+const MAX_RECORDINGS = 64;
+/**
+ * A recording has its object's settings compiled in, so each new setting costs a compile. An object
+ * with more settings than this, such as a dropout layer on a schedule, runs plainly from then on.
+ * Its numbers are then inputs of the program, and cost nothing to change.
+ */
+const MAX_VARIANTS = 4;
+
+/** Recordings by key. `null` marks a call that cannot be recorded. */
+export class Recordings<Entry extends object> {
+  readonly #entries = new LRUCache<string, { entry: Entry | null }>({ max: MAX_RECORDINGS });
+
+  get(key: string, make: () => Entry | null): Entry | null {
+    let known = this.#entries.get(key);
+    if (!known) {
+      known = { entry: make() };
+      this.#entries.set(key, known);
+    }
+    return known.entry;
+  }
+}
+
+/** An object under one set of settings. */
+export interface Variant<Entry extends object> {
+  readonly guard: Guard;
+  readonly recordings: Recordings<Entry>;
+}
+
+/** Keeps the recordings of layers or optimizers, apart for each set of settings. */
+export class Variants<Entry extends object> {
+  readonly #rules: GuardRules;
+  readonly #byObject = new WeakMap<object, Variant<Entry>[] | 'plain'>();
+
+  constructor(rules: GuardRules) {
+    this.#rules = rules;
+  }
+
+  /** The variant for the object's present settings and its tensors, unless it must run plainly. */
+  find(object: object): { variant: Variant<Entry>; state: tf.Tensor[] } | undefined {
+    const variants = this.#byObject.get(object) ?? [];
+    if (variants === 'plain') return undefined;
+    for (const variant of variants) {
+      const state = variant.guard.check();
+      if (state) return variant.guard.isRecordable ? { variant, state } : undefined;
+    }
+    if (variants.length === MAX_VARIANTS) {
+      this.#byObject.set(object, 'plain');
+      return undefined;
+    }
+    const variant = { guard: new Guard(object, this.#rules), recordings: new Recordings<Entry>() };
+    this.#byObject.set(object, [variant, ...variants]);
+    return this.find(object);
+  }
+
+  /** Forgets an object whose earlier settings will not come back. */
+  forget(object: object): void {
+    this.#byObject.delete(object);
+  }
+}

@@ -1,0 +1,17 @@
+import type { Node, Value } from './value.js';
+
+/** A function that is being run on placeholders, to record its ops. */
+export interface Trace {
+  readonly nodes: Node[];
+  /** Values with a lower serial were made before the trace. */
+  readonly firstSerial: number;
+  /** A placeholder for the seed of each random draw so far. */
+  readonly seeds: Value[];
+  /** Numbers that stand for inputs. A scalar made from one of them becomes that input. */
+  readonly standIns: Map<number, Value>;
+  /** The placeholders that are used as indices, each with its limit. */
+  readonly bounds: [indices: Value, limit: number][];
+}
+
+/** Ends a trace, when the function does something that a graph cannot repeat. */
+export class Untraceable extends Error {}

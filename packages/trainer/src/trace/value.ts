@@ -1,0 +1,98 @@
+import type * as tf from '@tensorflow/tfjs';
+import type { Elements, Graph, Instruction, Op, Spec } from './graph.js';
+
+/** An op that has been called, and has not run yet. */
+export interface Node {
+  readonly op: Op;
+  readonly inputs: Value[];
+  readonly outputs: Value[];
+  /** Whether it was called under mixed precision. */
+  readonly mixed: boolean;
+}
+
+let lastSerial = 0;
+
+/**
+ * The data of a tensor, and its `dataId`. It never changes, but where it is kept does. A value with
+ * none of `node`, `buffer`, `host` and `fill` is a placeholder: an input of a function being traced.
+ */
+export class Value {
+  /** Higher for later values. */
+  readonly serial: number = ++lastSerial;
+  readonly spec: Spec;
+  /** The number of tensors that refer to it. */
+  refs = 1;
+  /** The op that will compute it. */
+  node: Node | undefined = undefined;
+  /** The id of its buffer on the device, or 0. */
+  buffer = 0;
+  /** Its elements, if it is small, or of a type that the device lacks. */
+  host: tf.backend_util.BackendValues | undefined = undefined;
+  /** The number in all of its elements, as after `tf.zeros`. */
+  fill: number | undefined = undefined;
+  /** Whether a variable has held it. Such a value lives on the device, however small it is. */
+  isState = false;
+  /** Its least and greatest element, if they were seen on the way to the device. */
+  range: [min: number, max: number] | undefined = undefined;
+  /** Its number in the graph that {@link toGraph} is building, or -1. */
+  slot = -1;
+
+  constructor(spec: Spec) {
+    this.spec = spec;
+  }
+}
+
+/** Nodes as a graph. */
+export interface Collected {
+  readonly graph: Graph;
+  /** The values that the graph takes as inputs, in order. */
+  readonly inputs: Value[];
+  /** Equal for graphs that compute the same, provided that their constants are single numbers. */
+  readonly key: string;
+}
+
+/**
+ * Turns nodes into a graph that gives `outputs`. A value that none of the nodes computes becomes a
+ * constant if `constantOf` gives its elements, and otherwise an input.
+ */
+export function toGraph(
+  nodes: readonly Node[],
+  outputs: readonly Value[],
+  constantOf: (value: Value) => Elements | undefined,
+): Collected {
+  const instructions: Instruction[] = [];
+  const inputs: Value[] = [];
+  const numbered: Value[] = [];
+  const key: (number | string)[] = [];
+
+  const slotOf = (value: Value): number => {
+    if (value.slot < 0) {
+      const { spec } = value;
+      const elements = constantOf(value);
+      if (elements === undefined) {
+        instructions.push({ kind: 'input', spec });
+        inputs.push(value);
+      } else {
+        instructions.push({ kind: 'constant', spec, elements });
+        key.push(typeof elements === 'number' ? `=${elements}` : '=');
+      }
+      value.slot = numbered.push(value) - 1;
+    }
+    key.push(value.slot);
+    return value.slot;
+  };
+
+  try {
+    for (const node of nodes) {
+      const { op, mixed } = node;
+      // An op's id stands for the specs of its inputs too. Its sign sets it apart from the slots.
+      key.push(-2 * op.id - Number(mixed));
+      instructions.push({ kind: 'op', op, inputs: node.inputs.map(slotOf), mixed });
+      for (const output of node.outputs) output.slot = numbered.push(output) - 1;
+    }
+    const graph = { instructions, outputs: outputs.map(slotOf) };
+    return { graph, inputs, key: key.join() };
+  } finally {
+    for (const value of numbered) value.slot = -1;
+  }
+}
