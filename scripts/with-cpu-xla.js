@@ -1,9 +1,14 @@
 // `npm run with-cpu-xla -- <command>` runs the command with XLA's CPU compiler as the XLA plugin.
 import { spawnSync } from 'node:child_process';
 import { constants } from 'node:os';
+import { hasConda } from '../harness/dist/conda.js';
 import { cpuXlaEnv } from '../harness/dist/cpu-xla.js';
 
-const [command, ...args] = process.argv.slice(2);
+// The tests pass this flag first, and are skipped on a machine with no conda tool.
+const isOptional = process.argv[2] === '--only-with-conda';
+if (isOptional && !hasConda()) process.exit(0);
+
+const [command, ...args] = process.argv.slice(isOptional ? 3 : 2);
 if (command === undefined) {
   console.error('Usage: npm run with-cpu-xla -- <command> [arguments]');
   process.exit(2);

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { cpuXlaEnv, hasConda, scratchDir } from '@pkg/harness';
 import { describe, expect, test } from 'vitest';
 import which from 'which';
 import { checkpointsIn, lossCurve, runJob } from './start-job.ts';
@@ -19,8 +20,8 @@ function isInstalled(launcher) {
 }
 
 const near = (values) => values.map((value) => expect.closeTo(value, 4));
-const launch = (launcher, options) =>
-  runJob(options, [launcher, ...LAUNCHERS[launcher].split(' ')]);
+const launch = (launcher, options, env?) =>
+  runJob(options, [launcher, ...LAUNCHERS[launcher].split(' ')], env);
 
 for (const launcher of Object.keys(LAUNCHERS)) {
   describe.runIf(isInstalled(launcher))(launcher, () => {
@@ -58,6 +59,19 @@ for (const launcher of Object.keys(LAUNCHERS)) {
 
 describe.runIf(isInstalled('mpirun.openmpi'))('ranks agree', () => {
   const onTwo = (options) => launch('mpirun.openmpi', options);
+
+  test.runIf(hasConda())(
+    'on XLA, with one rank on the plain backend',
+    { timeout: 600_000 },
+    async () => {
+      const options = { isPlain: true, clipNorm: 0.5 };
+      const one = await runJob({ ...options, batchSize: 8 });
+      const env = { ...cpuXlaEnv(), SIDELOG_XLA_CACHE: scratchDir() };
+      const two = await launch('mpirun.openmpi', { ...options, batchSize: 4, backend: 'xla' }, env);
+      expect(two).toMatchObject({ code: 0, worldSize: 2, weights: near(one.weights) });
+      expect(two.ranks[1].weights).toEqual(two.weights);
+    },
+  );
 
   test('on a signal to one of them, and resume exactly with no shared disk', async () => {
     const options = { accumulate: 2, resume: true };

@@ -1,8 +1,12 @@
+import { availableParallelism } from 'node:os';
 import { runJson } from '../children.js';
 import type { Outcome, Report, Result } from './run-cases.js';
 
 /** Float32 sums in another order differ by about this share of the largest element. */
 const TOLERANCE = 1e-4;
+
+/** Nearly all of the time goes into compiling, which several processes can share. */
+const SHARDS = Math.min(8, Math.ceil(availableParallelism() / 2));
 
 /** The cases in which a reference backend is itself wrong, as the other one and XLA agree. */
 const WRONG_ON: Record<Reference, RegExp> = {
@@ -13,7 +17,6 @@ const WRONG_ON: Record<Reference, RegExp> = {
 export type Reference = 'tensorflow' | 'cpu';
 
 export interface Comparison {
-  xla: Omit<Report, 'outcomes'>;
   /** The number of cases that each reference backend has judged. */
   judged: Record<string, number>;
   /** The cases that no reference backend can run. */
@@ -27,12 +30,14 @@ export interface Comparison {
  * Each backend has a process of its own, since their libraries clash.
  */
 export async function compareCases(references: Reference[], pattern = ''): Promise<Comparison> {
-  const [{ outcomes, ...xla }, ...reports] = await Promise.all(
-    ['xla', ...references].map((backend) =>
-      runJson<Report>(new URL('./run-cases.js', import.meta.url), [backend, pattern]),
-    ),
-  );
-  const comparison: Comparison = { xla, judged: {}, unjudged: [], faults: {} };
+  const run = (backend: string, ...shard: number[]): Promise<Report> =>
+    runJson(new URL('./run-cases.js', import.meta.url), [backend, pattern, ...shard.map(String)]);
+  const [shards, reports] = await Promise.all([
+    Promise.all(Array.from({ length: SHARDS }, (_, shard) => run('xla', shard, SHARDS))),
+    Promise.all(references.map((backend) => run(backend))),
+  ]);
+  const outcomes: Report['outcomes'] = Object.assign({}, ...shards.map((shard) => shard.outcomes));
+  const comparison: Comparison = { judged: {}, unjudged: [], faults: {} };
   for (const [name, outcome] of Object.entries(outcomes)) {
     const index = reports.findIndex(
       (report, position) =>

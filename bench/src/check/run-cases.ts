@@ -1,4 +1,4 @@
-// `run-cases.js BACKEND [PATTERN]` runs the cases on one backend, and prints their outcomes as JSON.
+// `run-cases.js BACKEND [PATTERN] [SHARD SHARDS]` runs cases on one backend, and prints a `Report`.
 import { messageOf } from '@pkg/shared/errors';
 import { type BackendName, useBackend } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
@@ -39,15 +39,16 @@ async function outcomeOf(name: string, run: Case): Promise<Outcome> {
   }
 }
 
-const [name, pattern = ''] = process.argv.slice(2);
+const [name, pattern = '', shard = '0', shards = '1'] = process.argv.slice(2);
 const lines: string[] = [];
 const log = (line: string): void => void lines.push(line);
 const { device } = await useBackend(name as BackendName, { tf32: false, cacheDir: false, log });
 const report: Report = { backend: lines[0], device, outcomes: {} };
-for (const [title, run] of Object.entries(
-  merge([ARITHMETIC, ARRAYS, IMAGES, LAYERS, TRAINING, STEPS]),
-)) {
-  if (new RegExp(pattern).test(title)) report.outcomes[title] = await outcomeOf(title, run);
+const cases = Object.entries(merge([ARITHMETIC, ARRAYS, IMAGES, LAYERS, TRAINING, STEPS]))
+  .filter(([title]) => new RegExp(pattern).test(title))
+  .filter((_, index) => index % Number(shards) === Number(shard));
+for (const [title, run] of cases) {
+  report.outcomes[title] = await outcomeOf(title, run);
   tf.disposeVariables();
 }
 console.log(JSON.stringify(report));

@@ -1,6 +1,7 @@
 // Trains a detector to find MNIST digits on canvases. This is what `npm run example:detect` runs.
 import { shellQuote } from '@pkg/shared/text';
 import {
+  type BackendName,
   CosineLrHook,
   ImageVisualizerHook,
   Runner,
@@ -16,14 +17,15 @@ import { type Batch, batches } from './batches.js';
 import { evaluationHook, SURE } from './evaluation.js';
 import { buildDetector, detectionLoss, type Head } from './model.js';
 
-const { maxIters, workDir } = new Command('npm run example:detect --')
+const { maxIters, workDir, backend } = new Command('npm run example:detect --')
   .description('Trains a small detector on MNIST digits, and draws what it finds into TensorBoard.')
   .option('--max-iters <n>', 'the number of batches to train on', Number, 2000)
   .option('--work-dir <dir>', 'the folder for logs (default: a new one in runs/)')
+  .option('--backend <name>', 'xla, tensorflow, webgpu or wasm (default: the best that works)')
   .parse()
-  .opts<{ maxIters: number; workDir?: string }>();
+  .opts<{ maxIters: number; workDir?: string; backend?: BackendName }>();
 
-await useBackend();
+await useBackend(backend);
 const model = withSeed(1, buildDetector);
 const runner = new Runner<Batch, Head>({
   model,

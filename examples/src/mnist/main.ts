@@ -67,7 +67,7 @@ const command = new Command('npm start --')
   .option('--max-iters <n>', 'the number of batches to train on', Number, 2000)
   .option('--work-dir <dir>', 'the folder for logs and checkpoints (default: a new one in runs/)')
   .option('--s3-dir <url>', 'an s3:// prefix that mirrors that folder')
-  .option('--backend <name>', 'tensorflow, webgpu, wasm or cpu (default: the best that works)')
+  .option('--backend <name>', 'xla, tensorflow, webgpu, wasm or cpu (default: the best that works)')
   .option('--resume', 'go on from the newest checkpoint in --work-dir or --s3-dir');
 
 await main(command.parse().opts<Flags>()).catch((error) => {

@@ -54,6 +54,7 @@ export const ARRAYS: Cases = merge([
     (x) => tf.unstack(x),
     () => [floats([1, 3])],
   ),
+  forwardCase('split with an empty part', (x) => tf.split(x, [0, 3], 1), cube),
   opCases('split evenly', (x) => tf.split(x, 2, 2), cube),
   opCases('split by sizes', (x) => tf.split(x, [1, -1], 1), cube),
   opCases('split, with a part unused', (x) => tf.split(x, 3, 1)[1], cube),

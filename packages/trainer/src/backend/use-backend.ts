@@ -1,3 +1,4 @@
+import { clearLine, cursorTo } from 'node:readline';
 import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
 import { callback, parseOptions } from '@pkg/shared/options';
 import { describe, printable } from '@pkg/shared/text';
@@ -51,7 +52,7 @@ const optionsSchema = v.strictObject({
       'a path or false',
     ),
   ),
-  log: v.optional(callback<(line: string) => void>(), () => console.error),
+  log: v.optional(callback<(line: string) => void>(), () => printNotice),
 });
 
 type Loader = (settings: LoadSettings) => LoadedBackend | Promise<LoadedBackend>;
@@ -141,4 +142,13 @@ async function loadNamed(asked: string, settings: LoadSettings): Promise<LoadedB
 
 function sentences(...parts: (string | undefined)[]): string {
   return parts.filter(Boolean).join('. ');
+}
+
+/** On a terminal, the line takes the place of a run's progress bar, which is then drawn below it. */
+function printNotice(line: string): void {
+  if (process.stderr.isTTY) {
+    cursorTo(process.stderr, 0);
+    clearLine(process.stderr, 0);
+  }
+  console.error(line);
 }

@@ -4,6 +4,7 @@ import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import { randomStream } from '../step/random.js';
+import { lazyBackend } from '../trace/lazy/lazy-backend.js';
 import { type Pass, SeekableSource, type Sized } from './source.js';
 
 type NumberArray = readonly number[] | Exclude<NodeJS.TypedArray, BigInt64Array | BigUint64Array>;
@@ -33,6 +34,9 @@ const schema = v.strictObject({
   shuffle: v.optional(v.boolean(), false),
   dropLast: v.optional(v.boolean(), false),
 });
+
+/** Memory that has been used before is several times quicker to fill. */
+let scratch = new ArrayBuffer(0);
 
 /** Batches of samples that are held in memory. It is sharded across ranks, and seeks on resume. */
 export function arrayDataset<Key extends string>(
@@ -94,12 +98,24 @@ function gather(column: Column, rows: Int32Array): tf.Tensor {
     Array.isArray(data) || data instanceof Float32Array || data instanceof Float64Array;
   const dtype = column.dtype ?? (isFloat ? 'float32' : 'int32');
   const width = data.length / shape[0];
-  const values = new (dtype === 'int32' ? Int32Array : Float32Array)(rows.length * width);
+  const length = rows.length * width;
+  const values = new (dtype === 'int32' ? Int32Array : Float32Array)(
+    memoryFor(4 * length),
+    0,
+    length,
+  );
   rows.forEach((row, index) => {
     const range = [row * width, (row + 1) * width] as const;
     values.set('subarray' in data ? data.subarray(...range) : data.slice(...range), index * width);
   });
   return tf.tensor(values, [rows.length, ...shape.slice(1)], dtype);
+}
+
+/** A lazy backend copies a tensor's values at once, so there one array serves every batch. */
+function memoryFor(byteLength: number): ArrayBuffer {
+  if (!lazyBackend()) return new ArrayBuffer(byteLength);
+  if (scratch.byteLength < byteLength) scratch = new ArrayBuffer(byteLength);
+  return scratch;
 }
 
 function refuse(fault: string): SidelogError {

@@ -129,11 +129,6 @@ export class MetricBuffer implements LogBuffer {
     });
   }
 
-  /** Whether so many values are unread that it is time to {@link settle}. */
-  get isFull(): boolean {
-    return this.#unread.length >= MAX_UNREAD_ROWS;
-  }
-
   /** Reads every value that is still on the device. */
   settle(): Promise<void> {
     return this.afterSettling(() => {});
@@ -160,8 +155,13 @@ export class MetricBuffer implements LogBuffer {
     return result;
   }
 
-  /** Ends an iteration. Throws if a training loss that has been read was NaN or infinite. */
-  endIter(): void {
+  /**
+   * Ends an iteration. Throws if a training loss that has been read was NaN or infinite.
+   *
+   * @param follow Gives what to wait for, if so many values are unread that a read has to start.
+   */
+  async endIter(follow = (reading: Promise<void>): unknown => reading): Promise<void> {
+    if (this.#unread.length >= MAX_UNREAD_ROWS) await follow(this.settle());
     for (const tensor of this.#spent.splice(0)) tensor.dispose();
     if (this.#divergence) throw this.#divergence;
   }
@@ -169,7 +169,7 @@ export class MetricBuffer implements LogBuffer {
   /** Throws if any training loss so far was NaN or infinite. */
   async assertFinite(): Promise<void> {
     await this.settle();
-    this.endIter();
+    await this.endIter();
   }
 
   dispose(): void {

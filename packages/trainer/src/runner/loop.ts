@@ -102,12 +102,11 @@ async function endIter(run: Run, stage: Stage): Promise<void> {
     // This comes before the hooks, so that the timer counts it as part of the step.
     await run.executor.waitForRoom();
     await call(run, stage);
-    if (state.logBuffer.isFull) await state.afterRead(state.logBuffer.settle(), () => {});
+    await state.logBuffer.endIter((reading) => state.afterRead(reading, () => {}));
   } finally {
     releaseUnlogged(state.outputs ?? {});
     state.endIter();
   }
-  state.logBuffer.endIter();
   state.background.check();
   // Reading a tensor does not yield on the CPU, so timers and signals would starve.
   await setImmediate();

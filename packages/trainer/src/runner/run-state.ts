@@ -132,17 +132,7 @@ export class RunState implements AnyContext {
         await use(value, this);
       });
     }
-    const { mode, epoch, iter, innerIter, currentLr } = this;
-    const moment = {
-      mode,
-      epoch,
-      iter,
-      innerIter,
-      currentLr,
-      batch: undefined,
-      outputs: undefined,
-    };
-    const context = Object.create(this, Object.getOwnPropertyDescriptors(moment));
+    const context = momentOf(this);
     return this.background.add(reading, (value) => use(value, context));
   };
 
@@ -172,4 +162,29 @@ export class RunState implements AnyContext {
     this.gradients.clear();
     this.wantsGradients = false;
   }
+}
+
+/** The context for work that runs some steps later: live, but with the counts and rate of now. */
+function momentOf(state: RunState): AnyContext {
+  const { mode, epoch, iter, innerIter, currentLr } = state;
+  const moment: Partial<AnyContext> = {
+    mode,
+    epoch,
+    iter,
+    innerIter,
+    batch: undefined,
+    outputs: undefined,
+    get currentLr() {
+      return currentLr;
+    },
+    set currentLr(rate) {
+      state.currentLr = rate;
+    },
+    // This is background work already, and would wait for itself if it joined the queue again.
+    async afterRead(reading, use) {
+      await use(await reading, context);
+    },
+  };
+  const context: AnyContext = Object.create(state, Object.getOwnPropertyDescriptors(moment));
+  return context;
 }

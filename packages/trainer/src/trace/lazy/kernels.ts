@@ -90,6 +90,8 @@ function callKernel(
   inputs: Inputs,
   attrs: tf.NamedAttrMap,
 ): Result {
+  const { isStep } = backend.mode;
+  if (!isStep) backend.queue.launchIfLong();
   const names: string[] = [];
   const values: Value[] = [];
   for (const name in inputs) {
@@ -102,7 +104,6 @@ function callKernel(
   backend.opLog?.push(id);
 
   if (traits?.isIdentity && !LIST_KERNELS.includes(kernel)) return share(backend, inputs[names[0]]);
-  const { isStep } = backend.mode;
   if (!op || (!isStep && traits.agreesWithHost && isQuickOnHost(op, values))) {
     const results = hostKernel(kernel)({ inputs, attrs, backend });
     if (isStep && !backend.trace && values.length > 0) warnOfHostKernel(backend, kernel);

@@ -87,7 +87,6 @@ export class LazyBackend extends tf.KernelBackend {
   /** Calls an op. Each of its outputs has one reference. */
   call(op: Op, inputs: Value[]): Value[] {
     const { trace, mode } = this;
-    if (!mode.isStep) this.queue.launchIfLong();
     for (const { input, limit } of op.bounds ?? []) {
       const indices = sourceOf(inputs[input]);
       checkIndices(indices, limit);
@@ -138,12 +137,12 @@ export class LazyBackend extends tf.KernelBackend {
 
   override async read(dataId: DataId): Promise<Values> {
     const value = this.#computed(dataId);
-    return value.buffer ? this.queue.read(value) : hostElements(value).slice();
+    return hasDeviceData(value) ? this.queue.read(value) : hostElements(value).slice();
   }
 
   override readSync(dataId: DataId): Values {
     const value = this.#computed(dataId);
-    return value.buffer
+    return hasDeviceData(value)
       ? this.device.readSync(value.buffer, value.spec)
       : hostElements(value).slice();
   }
@@ -206,6 +205,11 @@ export class LazyBackend extends tf.KernelBackend {
     if (value.node) this.queue.launch(this.mode.isStep);
     return value;
   }
+}
+
+/** PJRT takes a read of no bytes for a question about the buffer's size. */
+function hasDeviceData({ buffer, spec }: Value): boolean {
+  return buffer !== 0 && spec.size > 0;
 }
 
 /** The plain kernels do not always give an array of their result's type. */

@@ -33,7 +33,7 @@ export function interceptGradients(): void {
     if (!backend || engine.state.gradientDepth > 0 || isWrongCall) {
       return stock(f, xs, dy, allowNoGradients);
     }
-    // In `model.fit` and other loops outside a runner, this is where one step ends and the next begins.
+    // In `model.fit` and other loops outside a runner, this is where a step begins.
     if (!backend.mode.isStep) backend.queue.launch(false);
     const result = backend.withMode({ isStep: true }, () => gradients(backend, f, xs, dy));
     if (!allowNoGradients && !result.grads.some(Boolean)) {

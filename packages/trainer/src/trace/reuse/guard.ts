@@ -111,7 +111,7 @@ function hasBehaviour(object: object): boolean {
 
 function hasBuiltInClass(object: object): boolean {
   const prototype = Object.getPrototypeOf(object);
-  if (prototype === Object.prototype) return true;
+  if (prototype === null || prototype === Object.prototype) return true;
   const members = Object.values(Object.getOwnPropertyDescriptors(prototype));
   const functions = members.map(({ value, get }) => value ?? get);
   return (

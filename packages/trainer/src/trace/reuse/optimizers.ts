@@ -38,6 +38,8 @@ export function interceptOptimizers(): void {
       const backend = lazyBackend();
       if (!backend?.mode.reuse || !reuse(backend, this, stock, listOf(gradients)))
         stock.call(this, gradients);
+      // In `model.fit` and other loops outside a runner, this is where a step ends.
+      if (backend && !backend.mode.isStep) backend.queue.launch(true);
     });
   }
 }

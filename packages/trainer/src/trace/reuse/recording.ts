@@ -93,6 +93,7 @@ export function replay(
   { args, state = [] }: Operands,
   seeds: readonly tf.Tensor[] = [],
 ): Results {
+  if (!backend.mode.isStep) backend.queue.launchIfLong();
   const operands = args.concat(state, seeds);
   backend.opLog?.push(op.id);
   const outputs = backend.call(

@@ -1,0 +1,142 @@
+import { EventEmitter, once } from 'node:events';
+import { scratchDir } from '@pkg/harness';
+import { readEvents } from '@pkg/summary-writer';
+import { CheckpointHook, CosineLrHook, LoggerHook, TensorBoardHook } from '@pkg/trainer';
+import * as tf from '@tensorflow/tfjs';
+import { afterEach, expect, test, vi } from 'vitest';
+import { cnn, device, pictures, train, watch } from './support';
+
+afterEach(() => vi.restoreAllMocks());
+
+/** By tag, without the numbers in generated layer names. */
+async function eventsOf(workDir) {
+  const events = [];
+  for await (const { tag, step, kind, value } of readEvents(workDir)) {
+    if (kind !== 'graph')
+      events.push({
+        tag: tag.replace(/\d+\//, '/'),
+        step,
+        kind,
+        value: kind === 'image' ? undefined : value,
+      });
+  }
+  return events.sort((a, b) => a.tag.localeCompare(b.tag));
+}
+
+/** Every kind of logging that reads from the device. */
+const loggers = () => [
+  new CosineLrHook(),
+  new TensorBoardHook({ interval: 2, weightsInterval: 4, gradientsInterval: 4, imageInterval: 3 }),
+  {
+    afterTrainIter({ batch, logBuffer, visualizationBuffer }) {
+      const picture = tf.tidy(() => batch.x.slice(0, 1).reshape([24, 24, 1]).abs());
+      logBuffer.setImage('newest', picture);
+      visualizationBuffer.add('input', [picture]);
+      picture.dispose();
+    },
+  },
+];
+
+test('the scalars of an interval, of any type, come back in one read that never blocks', async () => {
+  const work = await watch(() =>
+    train({ maxIters: 100, hooks: [new TensorBoardHook({ interval: 10 })] }),
+  );
+  expect(work).toMatchObject({ reads: 10, blockingReads: 0, launches: 100 + 10 });
+});
+
+test('the loop goes on while no read comes back, and then logs what a loop that waits does', async () => {
+  const [overlapped, waiting] = [scratchDir(), scratchDir()];
+  const wait = {
+    priority: 'LOWEST',
+    betweenIters: ({ afterRead }) => afterRead(Promise.resolve(), () => {}),
+  };
+  await train({ workDir: waiting, hooks: [...loggers(), wait] });
+
+  const signals = new EventEmitter();
+  const gate = once(signals, 'open');
+  const read = device.read.bind(device);
+  vi.spyOn(device, 'read').mockImplementation(
+    async (...call) => (await Promise.all([read(...call), gate]))[0],
+  );
+  const open = {
+    priority: 'LOWEST',
+    afterTrainIter: ({ iter }) => void (iter === 12 && signals.emit('open')),
+  };
+  const work = await watch(() => train({ workDir: overlapped, hooks: [...loggers(), open] }));
+
+  expect(work.blockingReads).toBe(0);
+  const events = await eventsOf(overlapped);
+  expect(events).toEqual(await eventsOf(waiting));
+  const stepsOf = (tag) => events.filter((event) => event.tag === tag).map(({ step }) => step);
+  expect(stepsOf('loss/train')).toEqual([2, 4, 6, 8, 10, 12]);
+  expect(stepsOf('newest')).toEqual([3, 6, 9, 12]);
+  expect(events.filter(({ kind }) => kind === 'histogram')).toHaveLength(3 * (10 + 8));
+});
+
+test("a user's logger gets the counts and the rate of its own iteration, in order with validation", async () => {
+  const entries = [];
+  const rates = [];
+  class Recorder extends LoggerHook {
+    log(_, { mode, iter, epoch, currentLr }) {
+      entries.push([mode, iter, epoch, currentLr]);
+    }
+  }
+  const note = { afterTrainIter: ({ iter, currentLr }) => rates.push([iter, currentLr]) };
+  const hooks = [new CosineLrHook(), new Recorder({ interval: 2 }), note];
+  await train({ maxIters: 6, hooks }, { train: pictures(), val: pictures(8) });
+  const rate = Object.fromEntries(rates);
+  expect(entries).toEqual([
+    ['train', 2, 0, rate[2]],
+    ['train', 4, 0, rate[4]],
+    ['val', 4, 0, rate[4]],
+    ['train', 6, 1, rate[6]],
+    ['val', 6, 1, rate[6]],
+  ]);
+});
+
+test('an error in work that was put off ends the run, and the other logs are kept', async () => {
+  class Failing extends LoggerHook {
+    log(_, { iter }) {
+      if (iter === 4) throw new Error('the service is down');
+    }
+  }
+  const workDir = scratchDir();
+  const hooks = [new Failing({ interval: 2 }), new TensorBoardHook({ interval: 2 })];
+  await expect(train({ workDir, maxIters: 100_000, hooks })).rejects.toThrow('the service is down');
+  expect(await eventsOf(workDir)).toContainEqual(
+    expect.objectContaining({ tag: 'loss/train', step: 4 }),
+  );
+});
+
+test('work that was put off can read again, and can set the rate', async () => {
+  const hook = {
+    afterTrainIter: ({ iter, outputs, afterRead }) =>
+      afterRead(outputs.loss.data(), (_, later) =>
+        later.afterRead(later.logBuffer.mean(), () =>
+          Object.assign(later, { currentLr: 1 / iter }),
+        ),
+      ),
+  };
+  expect((await train({ maxIters: 4, hooks: [hook] })).currentLr).toBe(1 / 4);
+});
+
+test('a resumed run logs what one that never stopped does', async () => {
+  const [whole, resumed] = [scratchDir(), scratchDir()];
+  const run = (workDir, ...more) =>
+    train({
+      model: cnn(),
+      workDir,
+      resume: true,
+      hooks: [new TensorBoardHook({ interval: 3 }), new CheckpointHook({ everyIters: 7 }), ...more],
+    });
+  await run(whole);
+  const crash = {
+    afterTrainIter: ({ iter }) => (iter === 8 ? Promise.reject(new Error('crash')) : undefined),
+  };
+  await expect(run(resumed, crash)).rejects.toThrow('crash');
+  await run(resumed);
+  const losses = async (workDir) =>
+    (await eventsOf(workDir)).filter(({ tag, step }) => tag === 'loss/train' && step % 3 === 0);
+  expect(await losses(resumed)).toEqual(await losses(whole));
+  expect(await losses(whole)).toHaveLength(4);
+});
