@@ -8,7 +8,7 @@ const TOLERANCE = 1e-4;
 /** Nearly all of the time goes into compiling, which several processes can share. */
 const SHARDS = Math.min(8, Math.ceil(availableParallelism() / 2));
 
-/** The cases in which a reference backend is itself wrong, as the other one and XLA agree. */
+/** The cases in which a reference backend is itself wrong, since the other one agrees with XLA. */
 const WRONG_ON: Record<Reference, RegExp> = {
   tensorflow: /^maxPool, rounding up/,
   cpu: /^floorDiv(,|$)|^(avgPool(3d)? same|maxPool3d|resizeNearest).*: gradient|^layer upSampling2d$/,

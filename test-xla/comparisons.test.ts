@@ -1,8 +1,8 @@
 // The comparisons of `npm run check:gpu`.
 import { useBackend } from '@pkg/trainer';
 import { expect, test } from 'vitest';
-import { compareCases } from '../../bench/dist/check/compare.js';
-import { PROPERTIES } from '../../bench/dist/check/properties.js';
+import { compareCases } from '../bench/dist/check/compare.js';
+import { PROPERTIES } from '../bench/dist/check/properties.js';
 
 const { device } = await useBackend('xla', {
   deterministic: true,

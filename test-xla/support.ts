@@ -2,7 +2,7 @@ import { scratchDir } from '@pkg/harness';
 import { arrayDataset, Runner, useBackend, withSeed } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
 import { vi } from 'vitest';
-import { programText } from '../../packages/trainer/dist/backend/xla/program-text.js';
+import { programText } from '../packages/trainer/dist/backend/xla/program-text.js';
 
 /** What the backend has said outside a run. */
 export const lines = [];
