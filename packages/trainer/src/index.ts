@@ -4,11 +4,11 @@ export {
   type BackendOptions,
   useBackend,
 } from './backend/use-backend.js';
-export type { S3Options } from './checkpoint/format.js';
+export type { SaveRequest } from './checkpoint/checkpointer.js';
 export { findCheckpoint, loadCheckpointModel } from './checkpoint/load-model.js';
-export type { SaveRequest } from './checkpoint/store.js';
 export { type ArrayDatasetOptions, arrayDataset, type Column } from './data/array-dataset.js';
 export { type DataSource, type Pass, SeekableSource, type Sized } from './data/source.js';
+export { buildHook, type HookClass, registerHook } from './hook-registry.js';
 export { CheckpointHook, type CheckpointOptions } from './hooks/checkpoint.js';
 export { EarlyStoppingHook, type EarlyStoppingOptions } from './hooks/early-stopping.js';
 export { EmaHook, type EmaOptions } from './hooks/ema.js';
@@ -30,12 +30,13 @@ export {
 } from './hooks/learning-rate.js';
 export { LoggerHook, type LoggerOptions } from './hooks/logger-hook.js';
 export { ProgressBarHook } from './hooks/progress-bar.js';
-export { buildHook, type HookClass, type HookConfig, registerHook } from './hooks/registry.js';
 export { saveOptimizer } from './hooks/save-optimizer.js';
 export { TensorBoardHook } from './hooks/tensorboard.js';
 export type { TensorBoardOptions } from './hooks/tensorboard-options.js';
 export { TextLoggerHook } from './hooks/text-logger.js';
 export { TimerHook } from './hooks/timer.js';
+export type { Logger } from './run-directory/logger.js';
+export type { S3Options } from './run-directory/place.js';
 export type {
   AnyContext,
   BatchContext,
@@ -43,12 +44,12 @@ export type {
   StepContext,
   TensorBatch,
 } from './runner/context.js';
-export type { AnyHook, Hook, HookOptions, Priority } from './runner/hook.js';
+export type { AnyHook, Hook, HookConfig, HookOptions, Priority } from './runner/hook.js';
 export type { LogBuffer, LogValues, LogWindow } from './runner/log-buffer.js';
-export type { Logger } from './runner/logger.js';
 export type { RunData, RunnerOptions } from './runner/options.js';
-export { Runner } from './runner/runner.js';
+export type { LogDirOptions } from './runner/run-logs.js';
 export type { Picture, VisualizationBuffer } from './runner/visualization-buffer.js';
+export { Runner } from './runner.js';
 export type { Precision } from './step/executor.js';
 export type { Outputs } from './step/outputs.js';
 export { withSeed } from './step/random.js';

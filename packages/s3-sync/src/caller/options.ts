@@ -22,6 +22,8 @@ export interface MirrorOptions extends ConnectionOptions {
   intervalMs?: number;
   /** File names, such as `manifest.json`, that go up only after all else in their folder. */
   last?: readonly string[];
+  /** Leaves out the files and folders whose path starts with one of these, such as `cache/`. */
+  exclude?: readonly string[];
   /** The longest that a sync or close may take even while it makes headway. Default 15 minutes. */
   deadlineMs?: number;
 }
@@ -76,9 +78,9 @@ type Filled<Options, Name extends keyof Options> = Options & Required<Pick<Optio
 export type ConnectionSettings = Filled<ConnectionOptions, 'timeoutMs'>;
 export type MirrorSettings = Filled<
   MirrorOptions,
-  'timeoutMs' | 'intervalMs' | 'last' | 'deadlineMs'
+  'timeoutMs' | 'intervalMs' | 'last' | 'exclude' | 'deadlineMs'
 >;
-export type PushSettings = Filled<PushOptions, 'timeoutMs' | 'intervalMs' | 'last'>;
+export type PushSettings = Filled<PushOptions, 'timeoutMs' | 'intervalMs' | 'last' | 'exclude'>;
 export type PullSettings = Filled<PullOptions, 'timeoutMs'>;
 
 /** The longest delay that a timer can hold. */
@@ -111,6 +113,7 @@ const upload = {
     v.array(v.pipe(v.string(), v.regex(/^[^/]+$/, 'a file name without a folder'))),
     [],
   ),
+  exclude: v.optional(v.array(v.pipe(v.string(), v.nonEmpty('the start of a path'))), []),
 };
 const transfer = {
   onProgress: v.optional(callback<(progress: Progress) => void>()),

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { kindOf, parseKey, REPLACED_FOLDER } from './names.js';
+import { kindOf, LEASE_NAME, parseKey, REPLACED_FOLDER } from './names.js';
 import type { Range } from './parts.js';
 
 /** An object in the bucket. */
@@ -59,7 +59,9 @@ export class Inventory {
     for (const object of objects) {
       // Consoles make a key that ends in a slash to stand for a folder.
       const isFolder = object.key === '' || object.key.endsWith('/');
-      if (!isFolder && !object.key.startsWith(`${REPLACED_FOLDER}/`)) this.record(object);
+      const isHidden =
+        object.key.startsWith(`${REPLACED_FOLDER}/`) || posix.basename(object.key) === LEASE_NAME;
+      if (!isFolder && !isHidden) this.record(object);
     }
   }
 

@@ -9,6 +9,9 @@ export type Kind = 'events' | 'log' | 'whole';
 /** The folder under the prefix that keeps what would otherwise be lost to a newer file. */
 export const REPLACED_FOLDER = '.replaced';
 
+/** The object by which a live run holds its prefix. It belongs to no directory, so it is never pulled. */
+export const LEASE_NAME = '.lease.tmp';
+
 const OFFSET_DIGITS = 16;
 const SEGMENT = /^(.+)\.(\d{16})$/s;
 const EVENT_ALIAS = /^(.+?)~(\d{6})~(.+)$/s;

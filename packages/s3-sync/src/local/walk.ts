@@ -28,7 +28,7 @@ export function lookAgain({ path, fullPath }: LocalFile): LocalFile {
 
 /** Finds the files of one kind in a tree, sorted by path. */
 export async function walk(
-  root: string,
+  { directory: root, exclude }: { directory: string; exclude: readonly string[] },
   kind: Kind,
   problems: Problems,
   onSkip: (warning: Error) => void,
@@ -41,6 +41,8 @@ export async function walk(
       entries.map((entry) => {
         const path = posix.join(folder, entry.name);
         if (entry.name.endsWith('.tmp') || path === REPLACED_FOLDER) return undefined;
+        const asPrefix = entry.isDirectory() ? `${path}/` : path;
+        if (exclude.some((start) => asPrefix.startsWith(start))) return undefined;
         if (entry.isDirectory()) return problems.guard(path, () => visitFolder(path));
         return kindOf(path) === kind
           ? problems.guard(path, () => visitFile(path, entry))

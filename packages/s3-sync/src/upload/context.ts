@@ -6,6 +6,8 @@ import type { Tally } from '../report/tally.js';
 /** What the parts of an upload work with. */
 export interface UploadContext {
   directory: string;
+  /** The beginnings of the paths that are left out. */
+  exclude: readonly string[];
   bucket: S3Bucket;
   /** The listing from the start, kept up with what has been done since. */
   inventory: Inventory;

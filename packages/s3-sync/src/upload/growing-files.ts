@@ -22,7 +22,7 @@ export class GrowingFiles {
 
   async pass(isFinal: boolean): Promise<Problems> {
     const problems = new Problems();
-    const files = await walk(this.#context.directory, this.#kind, problems, this.#context.warn);
+    const files = await walk(this.#context, this.#kind, problems, this.#context.warn);
     const paths = new Set(files.map(({ path }) => path));
     for (const path of this.#tails.keys()) {
       if (!paths.has(path)) this.#tails.delete(path);

@@ -1,11 +1,11 @@
-import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
-import { printable, shellQuote } from '@pkg/shared/text';
+import { codeOf, messageOf } from '@pkg/shared/errors';
 import { S3Bucket } from '../bucket/bucket.js';
 import type { Limits } from '../bucket/retries.js';
 import type { PushSettings } from '../caller/options.js';
 import { Inventory } from '../layout/inventory.js';
-import { type Location, urlOf } from '../layout/location.js';
+import type { Location } from '../layout/location.js';
 import type { Kind } from '../layout/names.js';
+import { incomplete } from '../report/incomplete.js';
 import { Tally } from '../report/tally.js';
 import { Lanes, type Occasion } from './lanes.js';
 
@@ -69,9 +69,7 @@ export class Uploader {
     try {
       await this.finish(limits);
     } catch (error) {
-      const reason = `${this.#bucket.url()} is incomplete. ${messageOf(error)}`;
-      const advice = `To send the rest, run: ${printable(this.#pushCommand())}`;
-      throw new SidelogError('ERR_S3_INCOMPLETE', `${reason}\n${advice}`, { cause: error });
+      throw incomplete(this.#directory, this.#bucket.location, this.#settings, error);
     }
   }
 
@@ -103,6 +101,7 @@ export class Uploader {
   async #readListing(): Promise<Lanes> {
     const shared = {
       directory: this.#directory,
+      exclude: this.#settings.exclude,
       bucket: this.#bucket,
       inventory: new Inventory(await this.#bucket.list()),
       ours: new Set<string>(),
@@ -121,16 +120,5 @@ export class Uploader {
     if (!this.#timer || this.#reported.has(cause)) return;
     this.#reported.add(cause);
     this.#settings.onError?.(error);
-  }
-
-  #pushCommand(): string {
-    const { endpoint, region, profile, last } = this.#settings;
-    const flags = [
-      ...Object.entries({ endpoint, region, profile }),
-      ...last.map((name) => ['last', name]),
-    ];
-    const words = flags.flatMap(([name, value]) => (value ? [`--${name}`, value] : []));
-    const url = urlOf(this.#bucket.location);
-    return ['npx', 's3-sync', 'push', this.#directory, url, ...words].map(shellQuote).join(' ');
   }
 }

@@ -38,9 +38,9 @@ export class WholeFiles {
   }
 
   async pass({ quietMs, syncGrowing }: WholePass): Promise<Problems> {
-    const { directory, ours, warn, tally } = this.#context;
+    const { ours, warn, tally } = this.#context;
     const problems = new Problems();
-    const files = await walk(directory, 'whole', problems, warn);
+    const files = await walk(this.#context, 'whole', problems, warn);
     const changed = files.filter(
       ({ path, stamp }) => this.#syncedStamps.get(path) !== stamp || !ours.has(path),
     );

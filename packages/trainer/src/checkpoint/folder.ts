@@ -1,6 +1,8 @@
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf, SidelogError } from '@pkg/shared/errors';
+import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
 import { printable } from '@pkg/shared/text';
 import { FOLDER, FORMAT_VERSION, MANIFEST, type Manifest } from './format.js';
 
@@ -24,4 +26,43 @@ export async function readManifest(checkpoint: string): Promise<Manifest> {
     );
   }
   return manifest;
+}
+
+/** Reads one of a checkpoint's files, and throws if it does not match the manifest. */
+export async function readVerified(
+  checkpoint: string,
+  name: string,
+  { files }: Manifest,
+): Promise<Buffer> {
+  const bytes = await readFile(join(checkpoint, name));
+  await verifyChunks([bytes], name, files[name]);
+  return bytes;
+}
+
+/** Gives a checkpoint's manifest, and throws if any of its files does not match it. */
+export async function verify(checkpoint: string): Promise<Manifest> {
+  const manifest = await readManifest(checkpoint);
+  for (const [name, digest] of Object.entries(manifest.files))
+    await verifyChunks(
+      createReadStream(join(checkpoint, name), { highWaterMark: 2 ** 22 }),
+      name,
+      digest,
+    );
+  return manifest;
+}
+
+/** Says what is wrong with a checkpoint that could not be read. One that is too new is rethrown. */
+export function damageReport(checkpoint: string, error: unknown): string {
+  if (codeOf(error) === 'ERR_CHECKPOINT_VERSION') throw error;
+  return printable(`The checkpoint ${checkpoint} is damaged (${messageOf(error)})`);
+}
+
+async function verifyChunks(
+  chunks: Iterable<Buffer> | AsyncIterable<Buffer>,
+  name: string,
+  digest: string,
+): Promise<void> {
+  const hash = createHash('sha256');
+  for await (const chunk of chunks) hash.update(chunk);
+  if (hash.digest('hex') !== digest) throw new Error(`${name} does not match its checksum`);
 }

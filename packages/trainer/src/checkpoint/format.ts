@@ -1,5 +1,4 @@
 // What the training thread and the checkpoint worker share. It must not import TensorFlow.js.
-import type { MirrorOptions } from '@pkg/s3-sync';
 
 export const FORMAT_VERSION = 1;
 export const FOLDER = 'checkpoints';
@@ -7,18 +6,8 @@ export const MANIFEST = 'manifest.json';
 export const MODEL = 'model.json';
 export const WEIGHTS = 'weights.bin';
 export const STATE = 'state.cbor';
-/** An empty file beside the events of a run with `resume`, until its first checkpoint. */
-export const RESUMABLE = '.resumable';
 
-/** How to reach a run's `s3Dir`, and how often to sync it. */
-export type S3Options = Omit<MirrorOptions, 'last'>;
-
-/** Where a run keeps its checkpoints. */
-export interface Place {
-  workDir: string;
-  s3Dir?: string;
-  s3Options?: S3Options;
-}
+const { compare } = new Intl.Collator('en', { numeric: true });
 
 type Values = Float32Array | Int32Array | Uint8Array;
 
@@ -34,7 +23,7 @@ export interface StoredWeight {
 }
 
 /** How far a run has come. */
-export interface Progress {
+export interface StoredProgress {
   epoch: number;
   iter: number;
   innerIter: number;
@@ -45,31 +34,41 @@ export interface Progress {
 
 /** A run at one moment, as plain data. The tensors in its `unknown` parts are `{ $tensor }` objects. */
 export interface Snapshot {
-  progress: Progress;
+  progress: StoredProgress;
   position: { pass: number; offset: number };
   seed: number;
   /** The folder of the run's events, if that is not the work directory itself. */
   subRun?: string;
+  /** The same for each further directory of events, by the `logDir` that a hook gave. */
+  logDirs?: Record<string, string>;
   epochLength: number | undefined;
   valMetrics: Record<string, number>;
   /** The model's topology as JSON, and how many of the weights, from the first, are the model's. */
   model?: { topology: string; weightCount: number };
   weights: StoredWeight[];
+  /** Each `trainable` flag of the layers and variables, as the program set it and as it is now. */
+  freezing?: { initial: boolean[]; current: boolean[] };
   optimizer: unknown;
   /** The step's state on each rank. */
   steps: unknown[];
   hooks: Record<string, unknown>;
 }
 
-/** A run's checkpoints by name, as of one of them. */
+/** What each checkpoint passes on to the next about the run's others. */
 export interface Lineage {
-  /** Those that the run has not pruned, oldest first. */
-  kept: string[];
+  /** The same in all checkpoints of a run. Runs that began before this field existed have none. */
+  run?: string;
   best?: string;
+  /** Those that were found damaged, which are left in place and do not count. */
+  damaged?: string[];
+  /** The largest `keepLast` that a hook has given with a save, or `'all'`. */
+  keepLast?: number | 'all';
 }
 
 /** Written last: a checkpoint is whole if its files match its manifest. */
 export interface Manifest extends Lineage {
+  /** This checkpoint's own name. Earlier releases list there all that they have not pruned. */
+  kept: string[];
   version: number;
   iter: number;
   epoch: number;
@@ -77,6 +76,9 @@ export interface Manifest extends Lineage {
   /** The SHA-256 of each other file, in hex. */
   files: Record<string, string>;
 }
+
+/** What the path of every checkpoint starts with. */
+export const PATH_START: string = `${FOLDER}/iter-`;
 
 /** A name that is not taken. A checkpoint is never overwritten, here or in S3. */
 export function freeName(iter: number, taken: ReadonlySet<string>): string {
@@ -88,7 +90,6 @@ export function freeName(iter: number, taken: ReadonlySet<string>): string {
 
 /** Those of the names that are checkpoints', newest first. */
 export function newestFirst(names: Iterable<string>): string[] {
-  const { compare } = new Intl.Collator('en', { numeric: true });
   return [...new Set(names)]
     .filter((name) => /^iter-\d+(-\d+)?$/.test(name))
     .sort((a, b) => compare(b, a));

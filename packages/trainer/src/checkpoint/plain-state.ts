@@ -1,7 +1,9 @@
+import { types } from 'node:util';
 import { SidelogError } from '@pkg/shared/errors';
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import { isPlainObject } from '../step/tensors.js';
+import { copyArray, copyOut } from './copies.js';
 
 interface StoredTensor {
   $tensor: tf.DataType;
@@ -15,11 +17,11 @@ export async function toPlain(state: unknown, owner: string): Promise<unknown> {
   const plain = mapLeaves(state, (leaf) => {
     if (leaf instanceof tf.Tensor) {
       const stored: Partial<StoredTensor> = { $tensor: leaf.dtype, shape: leaf.shape };
-      reads.push(leaf.data().then((values) => Object.assign(stored, { values })));
+      reads.push(copyOut(leaf).then((values) => Object.assign(stored, { values })));
       return stored;
     }
     if (isStoredTensor(leaf)) return leaf;
-    if (ArrayBuffer.isView(leaf)) return structuredClone(leaf);
+    if (types.isTypedArray(leaf)) return copyArray(leaf as tf.TypedArray);
     if (Object(leaf) !== leaf && typeof leaf !== 'symbol') return leaf;
     throw new SidelogError(
       'ERR_INVALID_STATE',

@@ -1,171 +1,128 @@
-import { rm } from 'node:fs/promises';
-import { join, posix } from 'node:path';
-import { fromPlainError, messageOf } from '@pkg/shared/errors';
-import type { SummaryWriter } from '@pkg/summary-writer';
-import { Piscina } from 'piscina';
-import type { Logger } from '../runner/logger.js';
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import type { Remote } from '../run-directory/file-thread.js';
+import type { Logger } from '../run-directory/logger.js';
+import type { RunDirectory } from '../run-directory/run-directory.js';
+import { movableBuffers } from './copies.js';
 import { folderNames } from './folder.js';
-import {
-  FOLDER,
-  freeName,
-  type Lineage,
-  MANIFEST,
-  type Place,
-  RESUMABLE,
-  type Snapshot,
-} from './format.js';
-import type { Tasks } from './worker/main.js';
+import { FOLDER, freeName, type Lineage, type Snapshot } from './format.js';
+import type { Retention } from './retention.js';
+import { Uploader } from './uploader.js';
+import type * as Files from './worker/files.js';
+import type * as Surveying from './worker/survey.js';
 
-/** How a checkpoint is to be kept. */
-export interface SaveRequest {
-  /** How many of the newest checkpoints stay, beside the best. */
-  keepLast: number;
-  /** Makes this checkpoint the best. */
-  isBest?: boolean;
-}
+const FILES = new URL('./worker/files.js', import.meta.url);
+const SURVEY = new URL('./worker/survey.js', import.meta.url);
 
 /** What the store needs of the run. */
-interface Host {
+export interface Host {
+  readonly directory: RunDirectory;
   readonly logger: Logger;
-  stop(reason: string): void;
+  readonly retention: Retention;
+  /** The directories in which the run has events. */
+  readonly logs: { flush(): Promise<void>; keepEvents(): void };
+  /** Called if a save fails. The error itself comes from the next `written` or `finish`. */
+  onFailure(): void;
 }
 
-/** Rank 0's checkpoints. It decides what is kept, and a worker thread does all the work. */
+/** Looks for earlier checkpoints. Without `resume`, it refuses a place that has any. */
+export async function findEarlier(
+  directory: RunDirectory,
+  resume: boolean,
+): Promise<Surveying.Survey> {
+  const { place, stored, thread } = directory;
+  // A new run need not wait for a thread to start.
+  if (stored.length + (await folderNames(place.workDir)).length === 0) {
+    return { local: [], remote: [], unfinished: [], damaged: [], warnings: [] };
+  }
+  return thread.load<typeof Surveying>(SURVEY).survey(place, stored, resume);
+}
+
+/** Rank 0's checkpoints on disk. A worker thread writes and removes them. */
 export class CheckpointStore {
-  /** The work directory's writer. It can be opened only after {@link open}. */
-  writer: SummaryWriter | undefined;
-  readonly #place: Place;
   readonly #host: Host;
-  #pool: Piscina | undefined;
-  #taken = new Set<string>();
-  #lineage: Lineage = { kept: [] };
-  #keepLast = Number.POSITIVE_INFINITY;
+  readonly #files: Remote<typeof Files>;
+  readonly #uploader: Uploader | undefined;
+  readonly #run: string | undefined;
+  readonly #damaged: string[];
+  /** The names that a new checkpoint must not take. */
+  readonly #taken: Set<string>;
+  readonly #onDisk: Set<string>;
+  #best: string | undefined;
   #writing: Promise<void> = Promise.resolve();
-  /** The newest checkpoint on disk that no upload has started on. */
-  #unsent: string | undefined;
-  /** The checkpoint that is going up, which is spared so that S3 always has a whole one. */
-  #sending: string | undefined;
-  #upload: Promise<void> | undefined;
-  /** The paths that were pruned here and not yet in S3. */
-  readonly #pruned: string[] = [];
 
-  constructor(place: Place, host: Host) {
-    this.#place = place;
+  constructor(host: Host, survey: Surveying.Survey, lineage: Lineage | undefined) {
+    const { local, remote, unfinished, damaged } = survey;
     this.#host = host;
+    this.#files = host.directory.thread.load(FILES);
+    this.#run = lineage ? lineage.run : randomUUID();
+    this.#damaged = damaged;
+    this.#taken = new Set([...local, ...remote, ...unfinished, ...damaged]);
+    this.#onDisk = new Set(local);
+    this.#best = lineage?.best;
+    const source = { run: this.#run, onDisk: this.#onDisk, best: () => this.#best };
+    this.#uploader = host.directory.place.s3Dir ? new Uploader(host, source, survey) : undefined;
   }
 
-  /**
-   * Gives what to resume from, if anything, and the paths of the other files in S3. Without
-   * `resume`, refuses a place that has checkpoints.
-   */
-  async open(resume: boolean): Promise<{ snapshot?: Snapshot; others: string[] }> {
-    const { workDir, s3Dir } = this.#place;
-    // A new, local run need not wait for a thread to start.
-    if (!s3Dir && (await folderNames(workDir)).length === 0) return { others: [] };
-    const { taken, others, warnings, found } = await this.#ask('survey', this.#place, resume);
-    this.#taken = new Set(taken);
-    for (const warning of warnings) this.#host.logger.warn(warning);
-    if (!found) return { others };
-    this.#host.logger.info(`Resuming from ${join(workDir, FOLDER, found.name)}`);
-    this.#lineage = found.lineage;
-    return { snapshot: found.snapshot, others };
+  /** Starts to send what an earlier attempt left unsent. Call it once the retention is known. */
+  start(): void {
+    this.#uploader?.wake();
   }
 
-  /** Starts to save, once the save before it is on disk. If it fails, it ends the run. */
-  async save(snapshot: Snapshot, request: SaveRequest): Promise<void> {
-    await this.#writing;
-    this.#writing = this.#write(snapshot, request);
-    // The error itself comes from the next `save` or from `finish`.
-    this.#writing.catch(() => this.#host.stop('a checkpoint could not be saved'));
+  /** Waits until the last save is on disk, and throws if it failed. */
+  written(): Promise<void> {
+    return this.#writing;
   }
 
-  /** Waits until all is saved, pruned and mirrored. */
+  /** Starts to save. The snapshot's arrays are emptied. Wait for {@link written} first. */
+  save(snapshot: Snapshot, isBest: boolean): void {
+    this.#writing = this.#write(snapshot, isBest);
+    this.#writing.catch(() => this.#host.onFailure());
+  }
+
+  /** Waits until all is saved, sent and pruned. */
   async finish(): Promise<void> {
-    await this.#writing.finally(() => this.#upload);
-    await this.#prune();
-    if (this.#pruned.length > 0) await this.#sync();
+    try {
+      await this.#writing;
+    } finally {
+      if (this.#uploader) await this.#host.directory.waitForUploads(this.#uploader.finish());
+    }
+    // The one that was going up has been spared until now.
+    if (this.#uploader?.hasSent) await this.#prune();
   }
 
-  async close(): Promise<void> {
-    await this.#pool?.destroy();
-  }
-
-  async #write(snapshot: Snapshot, { keepLast, isBest }: SaveRequest): Promise<void> {
-    const { workDir, s3Dir } = this.#place;
+  async #write(snapshot: Snapshot, isBest: boolean): Promise<void> {
+    const { directory, logger, retention } = this.#host;
     const name = freeName(snapshot.progress.iter, this.#taken);
+    const path = join(directory.place.workDir, FOLDER, name);
+    const best = isBest ? name : this.#best;
     const lineage = {
-      kept: [...this.#lineage.kept, name],
-      best: isBest ? name : this.#lineage.best,
+      run: this.#run,
+      best,
+      damaged: this.#damaged,
+      keepLast: retention.inheritance,
     };
     this.#taken.add(name);
     // Steps before a checkpoint are not taken again, so their events must be on disk before it is.
-    // The writer reports its own trouble, which is no reason to go without a checkpoint.
-    await this.writer?.flush().catch(() => {});
-    await this.#ask('write', workDir, name, snapshot, lineage);
-    this.#host.logger.info(
-      `Saved ${join(workDir, FOLDER, name)}${isBest ? ', the best so far' : ''}`,
-    );
-    if (lineage.kept.length === 1) await this.#unmark(posix.join(snapshot.subRun ?? '', RESUMABLE));
-    this.#lineage = lineage;
-    this.#keepLast = keepLast;
+    await this.#host.logs.flush();
+    await directory.confirmLease('disk');
+    await directory.thread
+      .load<typeof Files>(FILES, movableBuffers(snapshot))
+      .writeCheckpoint(path, snapshot, lineage);
+    logger.info(`Saved ${path}${isBest ? ', the best so far' : ''}`);
+    this.#onDisk.add(name);
+    this.#best = best;
+    this.#host.logs.keepEvents();
+    this.#uploader?.add(name);
     await this.#prune();
-    if (!s3Dir) return;
-    this.#unsent = name;
-    this.#upload ??= this.#send();
-  }
-
-  /** From its first checkpoint on, a run's curves are results, which no fresh start may replace. */
-  async #unmark(path: string): Promise<void> {
-    await rm(join(this.#place.workDir, path), { force: true });
-    if (this.#place.s3Dir) this.#pruned.push(path);
   }
 
   async #prune(): Promise<void> {
-    const { kept, best } = this.#lineage;
-    const stale = kept
-      .slice(0, -this.#keepLast)
-      .filter((name) => name !== best && name !== this.#sending);
-    if (stale.length === 0) return;
-    const gone = new Set(stale);
-    this.#lineage.kept = kept.filter((name) => !gone.has(name));
-    const removed = await this.#ask('prune', this.#place.workDir, stale);
-    if (!this.#place.s3Dir) return;
-    // The manifest goes first, so that a half-removed checkpoint does not pass for a whole one.
-    for (const name of removed)
-      this.#pruned.push(`${FOLDER}/${name}/${MANIFEST}`, `${FOLDER}/${name}`);
-  }
-
-  async #send(): Promise<void> {
-    while (this.#unsent) {
-      this.#sending = this.#unsent;
-      this.#unsent = undefined;
-      await this.#sync().catch((error) =>
-        this.#host.logger.warn(`${this.#sending} is not in S3 yet: ${messageOf(error)}`),
-      );
-    }
-    this.#sending = undefined;
-    this.#upload = undefined;
-  }
-
-  async #sync(): Promise<void> {
-    await this.writer?.sync({ remove: this.#pruned.splice(0) });
-  }
-
-  async #ask<Task extends keyof Tasks>(
-    task: Task,
-    ...args: Parameters<Tasks[Task]>
-  ): Promise<Awaited<ReturnType<Tasks[Task]>>> {
-    this.#pool ??= new Piscina({
-      filename: new URL('./worker/main.js', import.meta.url).href,
-      minThreads: 1,
-      maxThreads: 1,
-      // Otherwise an idle worker's sockets and timers freeze.
-      atomics: 'disabled',
-      // The program's own flags, such as `--input-type`, may not suit a worker.
-      execArgv: [],
-    });
-    const answer = await this.#pool.run([task, args]);
-    if (answer.error) throw fromPlainError(answer.error);
-    return answer.result;
+    const { directory, retention } = this.#host;
+    const kept = new Set(retention.keep(this.#onDisk, this.#best, this.#uploader?.sending));
+    const stale = [...this.#onDisk].filter((name) => !kept.has(name));
+    for (const name of stale) this.#onDisk.delete(name);
+    for (const name of stale)
+      await this.#files.removeCheckpoint(join(directory.place.workDir, FOLDER, name), this.#run);
   }
 }

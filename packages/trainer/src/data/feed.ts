@@ -17,38 +17,52 @@ type Fetched = Sized<unknown> | undefined;
  * Tensors that are older than the feed, or were kept with `tf.keep`, are left to their owner.
  */
 export class Feed {
-  position: Position = { pass: 0, offset: 0 };
+  position: Position;
   readonly #source: DataSource<unknown>;
   readonly #identity: Omit<Pass, 'epoch'>;
   readonly #firstTensorId = tf.tidy(() => tf.scalar(0).id);
   #iterator: AsyncGenerator<Sized<unknown>, void> | undefined;
   #ahead: Promise<Fetched> | undefined;
   #current: unknown;
+  #waitMs = 0;
   #wake: ((nothing: undefined) => void) | undefined;
 
-  constructor(source: DataSource<unknown>, { seed, rank, worldSize }: Omit<Pass, 'epoch'>) {
+  constructor(source: DataSource<unknown>, identity: Omit<Pass, 'epoch'>, position: Position) {
     this.#source = source;
-    this.#identity = { seed, rank, worldSize };
+    this.#identity = identity;
+    this.position = position;
   }
 
   /** Waits for the next batch. Gives nothing at the end of the pass, or if interrupted. */
-  peek(): Promise<Fetched> {
+  async peek(): Promise<Fetched> {
+    const startMs = performance.now();
     this.#ahead ??= this.#fetch();
-    return new Promise((resolve, reject) => {
+    const next = await new Promise<Fetched>((resolve, reject) => {
       this.#wake = resolve;
       this.#ahead?.then(resolve, reject);
     });
+    this.#waitMs += performance.now() - startMs;
+    return next;
   }
 
-  /** Moves on to what {@link peek} gave. For nothing, gives the last batch again, not to count. */
+  /** How long the feed has held up its caller since this was last asked. */
+  takeWaitMs(): number {
+    const waitMs = this.#waitMs;
+    this.#waitMs = 0;
+    return waitMs;
+  }
+
+  /** Moves on to what {@link peek} gave. If this rank has no batch left, repeats its last with size 0. */
   take(next: Fetched): Sized<unknown> {
     this.position.offset++;
     if (!next) {
       if (this.#current !== undefined) return { batch: this.#current, size: 0 };
       throw new SidelogError('ERR_INVALID_DATA', `Rank ${this.#identity.rank} has no data`);
     }
+    const startMs = performance.now();
     this.#hold(next.batch);
     this.#ahead = this.#fetch();
+    this.#waitMs += performance.now() - startMs;
     return next;
   }
 

@@ -1,7 +1,10 @@
+import { SidelogError } from '@pkg/shared/errors';
 import { integer, parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
+import { keepLastSchema } from '../checkpoint/checkpointer.js';
 import type { AnyContext } from '../runner/context.js';
-import { type AnyHook, type HookOptions, isEvery, priorityOption } from '../runner/hook.js';
+import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
+import { isEvery } from '../runner/intervals.js';
 import { Monitor, type MonitorOptions, type MonitorState, monitorEntries } from './monitor.js';
 
 /** The options of {@link CheckpointHook}. */
@@ -15,28 +18,23 @@ export interface CheckpointOptions extends HookOptions, Omit<MonitorOptions, 'mo
   monitor?: string;
 }
 
-export const DEFAULT_KEEP_LAST = 3;
+const DEFAULT_KEEP_LAST = 3;
+
+const monitoredRuns = new WeakSet<AnyContext>();
 
 const schema = v.strictObject({
   everyIters: v.optional(integer(1)),
   everyEpochs: v.optional(integer(1)),
-  keepLast: v.optional(
-    v.union(
-      [integer(1), v.literal(Number.POSITIVE_INFINITY)],
-      'a whole number of at least 1, or Infinity',
-    ),
-    DEFAULT_KEEP_LAST,
-  ),
+  keepLast: v.optional(keepLastSchema, DEFAULT_KEEP_LAST),
   ...monitorEntries,
   priority: priorityOption(95),
 });
 
-/** Saves checkpoints: on a schedule, at each new best, and when the run ends or is stopped. */
+/** Asks for checkpoints: on a schedule, at each new best, and when the run ends or is stopped. */
 export class CheckpointHook implements AnyHook {
   readonly priority: number;
   readonly #options: CheckpointOptions & { keepLast: number };
   readonly #monitor: Monitor | undefined;
-  #isBest = false;
 
   constructor(options: CheckpointOptions = {}) {
     const parsed = parseOptions('CheckpointHook', schema, options);
@@ -49,11 +47,20 @@ export class CheckpointHook implements AnyHook {
   }
 
   beforeRun(context: AnyContext): void {
-    this.#monitor?.start(context);
+    context.keepCheckpoints(this.#options.keepLast);
+    if (!this.#monitor) return;
+    if (monitoredRuns.has(context)) {
+      throw new SidelogError(
+        'ERR_INVALID_OPTION',
+        'A run has one best checkpoint, so only one CheckpointHook may have a monitor',
+      );
+    }
+    monitoredRuns.add(context);
+    this.#monitor.start(context);
   }
 
   async afterTrainEpoch(context: AnyContext): Promise<void> {
-    if (await this.#monitor?.check(context)) this.#isBest = true;
+    if (await this.#monitor?.check(context)) await context.saveCheckpoint({ isBest: true });
   }
 
   afterValEpoch(context: AnyContext): Promise<void> {
@@ -63,13 +70,11 @@ export class CheckpointHook implements AnyHook {
   betweenIters(context: AnyContext): Promise<void> | undefined {
     const { everyIters, everyEpochs } = this.#options;
     const endsEpoch = context.innerIter === 0 && isEvery(context.epoch, everyEpochs);
-    return this.#isBest || endsEpoch || isEvery(context.iter, everyIters)
-      ? this.#save(context)
-      : undefined;
+    return endsEpoch || isEvery(context.iter, everyIters) ? context.saveCheckpoint() : undefined;
   }
 
   afterTrain(context: AnyContext): Promise<void> {
-    return this.#save(context);
+    return context.saveCheckpoint();
   }
 
   saveState(): MonitorState | undefined {
@@ -78,11 +83,5 @@ export class CheckpointHook implements AnyHook {
 
   loadState(state: MonitorState | undefined): void {
     if (state) this.#monitor?.loadState(state);
-  }
-
-  #save(context: AnyContext): Promise<void> {
-    const isBest = this.#isBest;
-    this.#isBest = false;
-    return context.saveCheckpoint({ keepLast: this.#options.keepLast, isBest });
   }
 }

@@ -18,6 +18,13 @@ export interface EarlyStoppingOptions extends HookOptions, MonitorOptions {
 interface State {
   monitor: MonitorState;
   weights: tf.Tensor[];
+  best?: Best;
+}
+
+/** When the best weights were trained, and their validation's means if they had one. */
+interface Best {
+  iter: number;
+  valMetrics?: Record<string, number>;
 }
 
 const schema = v.strictObject({
@@ -34,6 +41,7 @@ export class EarlyStoppingHook implements AnyHook {
   readonly #restoreBest: boolean;
   readonly #monitor: Monitor;
   #weights: tf.Tensor[] = [];
+  #best: Best | undefined;
 
   constructor(options: EarlyStoppingOptions = {}) {
     const parsed = parseOptions('EarlyStoppingHook', schema, options);
@@ -52,8 +60,14 @@ export class EarlyStoppingHook implements AnyHook {
   async afterTrainEpoch(context: AnyContext): Promise<void> {
     if ((await this.#monitor.check(context)) && this.#restoreBest) {
       tf.dispose(this.#weights);
-      this.#weights = context.weights.map(({ variable }) => retain<tf.Tensor>(variable));
+      this.#weights = context.weights.map(({ variable, average }) =>
+        retain<tf.Tensor>(average ?? variable),
+      );
+      this.#best = { iter: context.iter };
     }
+    // Not a copy, since later hooks may add keys to it.
+    if (context.mode === 'val' && context.iter === this.#best?.iter)
+      this.#best.valMetrics = context.valMetrics;
     this.#stopIfStalled(context);
   }
 
@@ -61,24 +75,39 @@ export class EarlyStoppingHook implements AnyHook {
     return this.afterTrainEpoch(context);
   }
 
+  afterTrain({ stopReason, iter, valMetrics, setFinalMetrics }: AnyContext): void {
+    if (this.#weights.length === 0 || isSignal(stopReason) || iter === this.#best?.iter) return;
+    const { key, best } = this.#monitor;
+    // An older checkpoint has kept only the monitored value.
+    const monitored = key in valMetrics && best !== undefined ? { [key]: best } : {};
+    setFinalMetrics(this.#best ? (this.#best.valMetrics ?? {}) : monitored);
+  }
+
+  /** The weights change only now, because the last checkpoint must have those that training ended with. */
   afterRun({ weights, error, stopReason, logger }: AnyContext): void {
     const best = this.#weights.splice(0);
     if (best.length > 0 && error === undefined && !isSignal(stopReason)) {
-      for (const [index, tensor] of best.entries()) weights[index].variable.assign(tensor);
+      for (const [index, weight] of weights.entries()) {
+        weight.variable.assign(best[index]);
+        // Otherwise an `EmaHook` that comes later would put its average in their place.
+        weight.average = undefined;
+      }
       logger.info(
         `Restored the weights with the best ${this.#monitor.key}, ${this.#monitor.best?.toPrecision(4)}`,
       );
     }
     tf.dispose(best);
+    this.#best = undefined;
   }
 
   saveState(): State {
-    return { monitor: this.#monitor.saveState(), weights: this.#weights };
+    return { monitor: this.#monitor.saveState(), weights: this.#weights, best: this.#best };
   }
 
-  loadState({ monitor, weights }: State): void {
+  loadState({ monitor, weights, best }: State): void {
     this.#monitor.loadState(monitor);
     this.#weights = weights;
+    this.#best = best;
   }
 
   #stopIfStalled({ stop }: AnyContext): void {

@@ -2,9 +2,11 @@ import { integer, parseOptions } from '@pkg/shared/options';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
-import { type AnyHook, type HookOptions, isEvery, priorityOption } from '../runner/hook.js';
+import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
+import { isEvery } from '../runner/intervals.js';
 import { fraction } from '../runner/schemas.js';
 import { retain } from '../step/tensors.js';
+import type { Weight } from '../step/weights.js';
 import { reusable } from '../trace/reuse/reusable.js';
 
 /** The options of {@link EmaHook}. */
@@ -45,6 +47,8 @@ export class EmaHook implements AnyHook {
   readonly priority: number;
   readonly #options: Required<Omit<EmaOptions, 'priority'>>;
   #state: State = { updates: 0, averages: [] };
+  /** The data that each weight had when it was last averaged. */
+  #seen: object[] = [];
   /** The weights of training, while validation has the averages. */
   #parked: [tf.Variable, tf.Tensor][] = [];
 
@@ -60,11 +64,24 @@ export class EmaHook implements AnyHook {
         this.#state.averages[index] ??= retain<tf.Tensor>(weight.variable);
       weight.average = this.#state.averages[index];
     }
+    this.#seen = idsOf(weights);
   }
 
   afterTrainIter({ iter, weights }: AnyContext): void {
-    const { decay, interval, warmup } = this.#options;
-    if (!isEvery(iter, interval)) return;
+    if (isEvery(iter, this.#options.interval)) this.#update(weights);
+  }
+
+  /** The run's last update may fall between two intervals, or be that of leftover gradients. */
+  afterTrainEpoch({ iter, maxIters, epoch, maxEpochs, weights }: AnyContext): void {
+    if (iter !== maxIters && epoch + 1 !== maxEpochs) return;
+    const hasMoved = weights.some(
+      ({ variable, average }, index) => average && variable.dataId !== this.#seen[index],
+    );
+    if (hasMoved || !isEvery(iter, this.#options.interval)) this.#update(weights);
+  }
+
+  #update(weights: readonly Weight[]): void {
+    const { decay, warmup } = this.#options;
     const updates = ++this.#state.updates;
     tf.tidy(() => {
       const gain = tf.scalar(
@@ -79,6 +96,7 @@ export class EmaHook implements AnyHook {
       });
     });
     this.#state.averages = weights.map(({ average }) => average);
+    this.#seen = idsOf(weights);
   }
 
   beforeValEpoch({ weights }: AnyContext): void {
@@ -101,9 +119,9 @@ export class EmaHook implements AnyHook {
     this.betweenIters();
     for (const weight of weights) {
       if (weight.average && error === undefined) weight.variable.assign(weight.average);
-      weight.average?.dispose();
       weight.average = undefined;
     }
+    for (const average of this.#state.averages) average?.dispose();
     this.#state = { updates: 0, averages: [] };
   }
 
@@ -114,6 +132,10 @@ export class EmaHook implements AnyHook {
   loadState(state: State): void {
     this.#state = state;
   }
+}
+
+function idsOf(weights: readonly Weight[]): object[] {
+  return weights.map(({ variable }) => variable.dataId);
 }
 
 function isAveraged({ trainable, dtype }: tf.Variable): boolean {

@@ -114,15 +114,36 @@ export class StepLrHook extends LrHook {
 export class CosineLrHook extends LrHook {
   constructor(options: CosineLrOptions = {}) {
     const { minLr, ...rest } = parseOptions('CosineLrHook', cosineSchema, options);
-    const schedule = ({ baseLr, iter, maxIters, epoch, maxEpochs = 1 }: AnyContext): number => {
-      const past = iter - rest.warmupIters;
+    const schedule = (context: AnyContext): number => {
+      const { baseLr } = context;
+      const [position, length] = positionInRun(context);
+      const past = position - rest.warmupIters;
       if (past <= 0) return baseLr;
-      // With data of unknown length, only the epochs tell how far the run has come.
-      const done = maxIters ? past / (maxIters - rest.warmupIters) : epoch / maxEpochs;
+      const done = past / (length - rest.warmupIters);
       return minLr + ((baseLr - minLr) * (1 + Math.cos(Math.PI * done))) / 2;
     };
     super({ ...rest, schedule });
   }
+
+  override beforeRun(context: AnyContext): void {
+    if (context.maxIters === undefined) {
+      throw new SidelogError(
+        'ERR_INVALID_OPTION',
+        'CosineLrHook must know where the run ends, and this data has no length. Give the Runner stepsPerEpoch or maxIters',
+      );
+    }
+    super.beforeRun(context);
+  }
+}
+
+/**
+ * How far the run has come and how long it is, in iterations. If its epochs are what ends it, all
+ * count as being of the present length, so that a resume with another batch size makes no jump.
+ */
+function positionInRun(context: AnyContext): [position: number, length: number] {
+  const { iter, innerIter, epoch, maxIters = 0, maxEpochs = 0, epochLength = 0 } = context;
+  const [position, length] = [epoch * epochLength + innerIter, maxEpochs * epochLength];
+  return length - position === maxIters - iter ? [position, length] : [iter, maxIters];
 }
 
 /** Multiplies the rate by `factor` whenever a metric has stopped improving. */

@@ -1,9 +1,13 @@
+import { isDeepStrictEqual } from 'node:util';
 import { integer, parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
-import { type AnyHook, type HookOptions, isEvery, priorityOption } from '../runner/hook.js';
+import { viewOf } from '../runner/facade.js';
+import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
+import { isEvery } from '../runner/intervals.js';
 import type { LogValues, LogWindow, Totals } from '../runner/log-buffer.js';
 import { isSignal } from '../runner/signals.js';
+import { type LogSafely, safeLogging } from './log-safely.js';
 
 /** What every logger takes. */
 export interface LoggerOptions extends HookOptions {
@@ -41,6 +45,10 @@ export abstract class LoggerHook implements AnyHook {
   readonly #ignoreLast: boolean;
   #window: LogWindow | undefined;
   #restored: Totals = {};
+  /** The validation means that were logged last. */
+  #logged: Record<string, number> = {};
+  /** Runs logging work, and turns its failure into a warning. */
+  protected safely!: LogSafely;
 
   constructor(options: LoggerOptions = {}) {
     const parsed = parseOptions(new.target.name, schema, options);
@@ -54,6 +62,8 @@ export abstract class LoggerHook implements AnyHook {
   protected abstract log(values: LogValues, context: AnyContext): unknown;
 
   beforeRun(context: AnyContext): void {
+    this.safely = safeLogging(this.constructor.name, (line) => context.logger.warn(line));
+    this.#logged = context.valMetrics;
     if (context.rank > 0) return;
     this.#window = context.logBuffer.window();
     this.#window.totals = this.#restored;
@@ -71,13 +81,25 @@ export abstract class LoggerHook implements AnyHook {
   }
 
   async afterValEpoch(context: AnyContext): Promise<void> {
-    if (this.#window) await this.log(context.valMetrics, context);
+    this.#logged = context.valMetrics;
+    if (this.#window) await this.safely(() => this.log(context.valMetrics, context));
   }
 
   async afterRun(context: AnyContext): Promise<void> {
     // After a signal the window is in the checkpoint, and the resumed run finishes it.
-    if (isSignal(context.stopReason) || context.iter === context.startIter) return;
-    await this.#drain(context, this.#ignoreLast);
+    if (isSignal(context.stopReason) || !this.#window) return;
+    const { iter, startIter, valMetrics, error } = context;
+    if (iter > startIter) await this.#drain(context, this.#ignoreLast);
+    // A hook has put back earlier weights. Sweeps go by a run's last values, so theirs come last.
+    if (
+      error === undefined &&
+      Object.keys(valMetrics).length > 0 &&
+      !isDeepStrictEqual(valMetrics, this.#logged)
+    ) {
+      await this.safely(() =>
+        this.log(valMetrics, viewOf(context, { mode: 'val', iter: iter + 1 })),
+      );
+    }
   }
 
   saveState(): Totals {
@@ -91,7 +113,9 @@ export abstract class LoggerHook implements AnyHook {
   #drain(context: AnyContext, discard: boolean): Promise<void> | undefined {
     if (!this.#window) return undefined;
     return context.afterRead(this.#window.drain(), (means, moment) =>
-      discard || Object.keys(means).length === 0 ? undefined : this.log(means, moment),
+      discard || Object.keys(means).length === 0
+        ? undefined
+        : this.safely(() => this.log(means, moment)),
     );
   }
 }

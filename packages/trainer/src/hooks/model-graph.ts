@@ -37,8 +37,10 @@ function expand(
     const name = scope + layer.name + (use > 1 ? `_call${use}` : '');
     if (layer instanceof tf.LayersModel) return expand(layer, `${name}/`, inputs, nodes);
     const outputShapes = call.outputTensors.map(({ shape }) => shape.map((length) => length ?? -1));
+    // A layer of the user's own need not have a `className`.
+    const op = layer.getClassName() ?? layer.constructor.name;
     const attributes = { parameters: layer.countParams() };
-    nodes.push({ name, op: layer.getClassName(), inputs, outputShapes, attributes });
+    nodes.push({ name, op, inputs, outputShapes, attributes });
     return outputShapes.map((_, index) => (index === 0 ? name : `${name}:${index}`));
   };
   return model.outputs.map(nameOf);

@@ -35,6 +35,8 @@ export interface MonitorState {
   /** The checks since the last improvement. */
   stalled: number;
   totals: Totals;
+  /** The iteration of the last check. */
+  checkedAt?: number;
 }
 
 /** Follows one metric, for hooks that act when it improves or stalls. */
@@ -48,6 +50,7 @@ export class Monitor {
   readonly #sign: number;
   readonly #minDelta: number;
   #window: LogWindow | undefined;
+  #checkedAt: number | undefined;
   #restored: MonitorState | undefined;
 
   constructor(owner: string, { monitor = 'loss', mode, minDelta = 0 }: MonitorOptions) {
@@ -67,9 +70,10 @@ export class Monitor {
   start({ validates, logBuffer }: AnyContext): void {
     if (this.#source === 'val' && !validates) throw this.#refuse('needs validation data');
     // A hook may go into several runs, and each starts afresh unless it is resumed.
-    const { best, stalled = 0, totals = {} } = this.#restored ?? {};
+    const { best, stalled = 0, totals = {}, checkedAt } = this.#restored ?? {};
     this.#restored = undefined;
     Object.assign(this, { best, stalled });
+    this.#checkedAt = checkedAt;
     this.#window = validates && this.#source !== 'train' ? undefined : logBuffer.window();
     if (this.#window) this.#window.totals = totals;
   }
@@ -77,6 +81,8 @@ export class Monitor {
   /** Call it after both kinds of epoch. Says whether the metric improved, or nothing if it is not due. */
   async check(context: AnyContext): Promise<boolean | undefined> {
     if ((context.mode === 'train') !== (this.#window !== undefined)) return undefined;
+    // A resumed run repeats a validation whose hooks did not all finish, and it must count only once.
+    if (!this.#window && context.iter === this.#checkedAt) return undefined;
     const metrics = (await this.#window?.drain()) ?? context.valMetrics;
     // A resumed epoch may have had no batch left.
     if (this.#window && Object.keys(metrics).length === 0) return undefined;
@@ -94,6 +100,7 @@ export class Monitor {
       this.best === undefined
         ? !Number.isNaN(value)
         : this.#sign * (value - this.best) > this.#minDelta;
+    this.#checkedAt = context.iter;
     if (improved) this.best = value;
     this.stalled = improved ? 0 : this.stalled + 1;
     return improved;
@@ -101,7 +108,7 @@ export class Monitor {
 
   saveState(): MonitorState {
     const { key, best, stalled } = this;
-    return { key, best, stalled, totals: this.#window?.totals ?? {} };
+    return { key, best, stalled, totals: this.#window?.totals ?? {}, checkedAt: this.#checkedAt };
   }
 
   loadState(state: MonitorState): void {

@@ -1,7 +1,7 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
-import { loadOptimizer, storeOptimizer } from '../checkpoint/snapshot.js';
+import { loadOptimizer, storeOptimizer } from '../checkpoint/optimizer-state.js';
 import type { AnyHook } from '../runner/hook.js';
 import type { OptimizerState } from '../step/optimizer.js';
 

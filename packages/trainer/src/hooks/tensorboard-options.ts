@@ -1,5 +1,6 @@
 import { integer, parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
+import type { S3Options } from '../run-directory/place.js';
 import { text } from '../runner/schemas.js';
 import { type LoggerOptions, loggerEntries } from './logger-hook.js';
 
@@ -27,6 +28,8 @@ export interface TensorBoardOptions extends LoggerOptions {
   logDir?: string;
   /** An `s3://` prefix that mirrors `logDir`. The runner's `s3Dir` mirrors the work directory. */
   s3Dir?: string;
+  /** How to reach `s3Dir`. The default is the runner's `s3Options`. */
+  s3Options?: S3Options;
   /** Also syncs the mirror every this many iterations. */
   s3Interval?: number;
 }
@@ -70,6 +73,8 @@ const schema = v.strictObject({
   hparams: v.optional(v.record(v.string(), v.union([v.string(), v.number(), v.boolean()]))),
   logDir: v.optional(text),
   s3Dir: v.optional(text),
+  // `s3Mirror` checks these, without showing secrets.
+  s3Options: v.optional(v.any()),
   s3Interval: count,
 });
 

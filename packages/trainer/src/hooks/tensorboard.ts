@@ -1,12 +1,9 @@
-import { resolve } from 'node:path';
-import { s3Mirror } from '@pkg/s3-sync';
 import { messageOf, SidelogError } from '@pkg/shared/errors';
 import type { SummaryWriter } from '@pkg/summary-writer';
 import type { AnyContext } from '../runner/context.js';
-import { isEvery } from '../runner/hook.js';
+import { isEvery } from '../runner/intervals.js';
 import type { LogValues } from '../runner/log-buffer.js';
 import { isSignal } from '../runner/signals.js';
-import { openWriters } from '../runner/sub-run.js';
 import type { Picture } from '../runner/visualization-buffer.js';
 import { toHost } from '../step/tensors.js';
 import { LoggerHook } from './logger-hook.js';
@@ -28,35 +25,30 @@ export class TensorBoardHook extends LoggerHook {
     val: new Map<string, string | null>(),
   };
   #writer: SummaryWriter | undefined;
-  /** The writer of `logDir`, which is this hook's to close. */
-  #ownRoot: SummaryWriter | undefined;
-  #sync: Promise<void> | undefined;
+  #isSyncing = false;
+  #hasWarnedOfGradients = false;
 
   constructor(options: TensorBoardOptions = {}) {
     const settings = tensorBoardSettings(options);
-    const { interval, byEpoch, ignoreLast, priority, s3Dir, logDir } = settings;
+    const { interval, byEpoch, ignoreLast, priority, s3Dir, s3Options, logDir } = settings;
     super({ interval, byEpoch, ignoreLast, priority });
     this.#settings = settings;
-    if (s3Dir && !logDir) {
+    if ((s3Dir && !logDir) || (s3Options && !s3Dir)) {
       throw new SidelogError(
         'ERR_INVALID_OPTION',
-        "TensorBoardHook: s3Dir goes with logDir; to mirror the work directory, set the Runner's s3Dir",
+        "TensorBoardHook: s3Dir goes with logDir, and s3Options with s3Dir; to mirror the work directory, set the Runner's s3Dir",
       );
     }
   }
 
   override async beforeRun(context: AnyContext): Promise<void> {
     super.beforeRun(context);
-    const { logDir, s3Dir, graph, hparams } = this.#settings;
-    const { workDir, subRun, purgeStep } = context;
-    this.#writer = context.writer;
-    if (context.writer && logDir) {
-      const mirror = s3Dir ? s3Mirror(s3Dir) : undefined;
-      const options = { logDir: resolve(workDir, logDir), mirror, purgeStep };
-      ({ root: this.#ownRoot, writer: this.#writer } = await openWriters(options, subRun));
-    }
-    if (graph && context.model) this.#writer?.graph(modelGraph(context.model));
-    if (hparams) this.#writer?.hparams(hparams);
+    const { logDir, s3Dir, s3Options, graph, hparams } = this.#settings;
+    const { model } = context;
+    const writer = logDir ? await context.openWriter({ logDir, s3Dir, s3Options }) : context.writer;
+    this.#writer = writer;
+    if (graph && model) this.safely(() => writer?.graph(modelGraph(model)));
+    if (hparams) this.safely(() => writer?.hparams(hparams));
   }
 
   beforeTrainIter(context: AnyContext): void {
@@ -76,8 +68,7 @@ export class TensorBoardHook extends LoggerHook {
       const weights = context.weights.map(({ name, variable }): Named => [name, variable]);
       await this.#logHistograms(context, 'weights', weights);
     }
-    if (isEvery(iter, gradientsInterval))
-      await this.#logHistograms(context, 'gradients', [...context.gradients]);
+    if (isEvery(iter, gradientsInterval)) await this.#logGradients(context);
     if (isEvery(iter, s3Interval)) this.#startSync(writer, context);
   }
 
@@ -101,25 +92,21 @@ export class TensorBoardHook extends LoggerHook {
   }
 
   override async afterRun(context: AnyContext): Promise<void> {
-    try {
-      await super.afterRun(context);
-      if (this.#settings.hparams && !isSignal(context.stopReason)) {
-        this.#writer?.outcome(context.error === undefined ? 'success' : 'failure');
-      }
-    } finally {
-      await this.#sync;
-      await this.#ownRoot?.close();
+    await super.afterRun(context);
+    if (this.#settings.hparams && !isSignal(context.stopReason)) {
+      this.safely(() => this.#writer?.outcome(context.error === undefined ? 'success' : 'failure'));
     }
   }
 
   protected log(values: LogValues, { mode, iter, currentLr }: AnyContext): void {
-    if (mode === 'train') values.learning_rate ??= currentLr;
+    if (mode === 'train' && !Number.isNaN(currentLr)) values.learning_rate ??= currentLr;
     for (const key in values) {
       const tag = this.#tagOf(key, mode);
       const value = values[key];
       if (tag === null) continue;
-      if (typeof value === 'number') this.#writer?.scalar(tag, value, iter);
-      else if (typeof value === 'string') this.#writer?.text(tag, value, iter);
+      // One key's trouble must not cost the others their points.
+      if (typeof value === 'number') this.safely(() => this.#writer?.scalar(tag, value, iter));
+      else if (typeof value === 'string') this.safely(() => this.#writer?.text(tag, value, iter));
     }
   }
 
@@ -147,25 +134,37 @@ export class TensorBoardHook extends LoggerHook {
     if (!this.#writer) return;
     for (const [tag, image] of images)
       await context.afterRead(toHost(image), (host, { iter }) =>
-        this.#writer?.image(tag, host, iter),
+        this.safely(() => this.#writer?.image(tag, host, iter)),
       );
+  }
+
+  async #logGradients(context: AnyContext): Promise<void> {
+    if (context.gradients.size === 0 && !this.#hasWarnedOfGradients) {
+      this.#hasWarnedOfGradients = true;
+      context.logger.warn(
+        'gradientsInterval has nothing to log: the step took no gradient of a weight of this run',
+      );
+    }
+    await this.#logHistograms(context, 'gradients', [...context.gradients]);
   }
 
   async #logHistograms(context: AnyContext, group: string, tensors: Named[]): Promise<void> {
     for (const [name, tensor] of tensors) {
       await context.afterRead(toHost(tensor), ({ data }, { iter }) =>
-        this.#writer?.histogram(`${group}/${name}`, data, iter),
+        this.safely(() => this.#writer?.histogram(`${group}/${name}`, data, iter)),
       );
     }
   }
 
   /** Training does not wait for S3, and a slow sync is not joined by a second. */
   #startSync(writer: SummaryWriter, { logger }: AnyContext): void {
-    this.#sync ??= writer
+    if (this.#isSyncing) return;
+    this.#isSyncing = true;
+    writer
       .sync()
       .catch((error) => logger.warn(`The logs are not in S3 yet: ${messageOf(error)}`))
       .finally(() => {
-        this.#sync = undefined;
+        this.#isSyncing = false;
       });
   }
 }

@@ -36,7 +36,8 @@ export class TextLoggerHook extends LoggerHook {
   }
 
   protected log(values: LogValues, context: AnyContext): void {
-    const { logger, mode, epoch, iter, currentLr: lr } = context;
+    const { logger, mode, epoch, iter, currentLr } = context;
+    const lr = Number.isNaN(currentLr) ? undefined : currentLr;
     logger.json({ mode, epoch: epoch + 1, iter, lr, ...values });
     if (mode === 'val') logger.info(`val    ${position(context)}  ${listValues(values)}`);
     else {

@@ -5,11 +5,10 @@ import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.j
 
 const schema = v.strictObject({ priority: priorityOption('LOW') });
 
-/** Logs each training iteration's `time`, and the `data_time` before its step, in seconds. */
+/** Logs each training iteration's `time`, and the `data_time` that it waited for its batch, in seconds. */
 export class TimerHook implements AnyHook {
   readonly priority: number;
   #startMs = 0;
-  #dataMs = 0;
 
   constructor(options: HookOptions = {}) {
     this.priority = parseOptions('TimerHook', schema, options).priority;
@@ -19,13 +18,9 @@ export class TimerHook implements AnyHook {
     this.#startMs = performance.now();
   }
 
-  beforeTrainIter(): void {
-    this.#dataMs = performance.now() - this.#startMs;
-  }
-
-  afterTrainIter({ logBuffer }: AnyContext): void {
+  afterTrainIter({ logBuffer, dataTime }: AnyContext): void {
     const now = performance.now();
-    logBuffer.update({ time: (now - this.#startMs) / 1000, data_time: this.#dataMs / 1000 });
+    logBuffer.update({ time: (now - this.#startMs) / 1000, data_time: dataTime });
     this.#startMs = now;
   }
 

@@ -1,4 +1,6 @@
-/** The run waits for its background work when this many pieces are unfinished. */
+import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+
+/** The loop waits for its background work when this many pieces are unfinished. */
 const MAX_PENDING = 2000;
 
 /** What hooks do with values that are still on their way from the device. It runs in order. */
@@ -6,9 +8,14 @@ export class Background {
   #last: Promise<void> = Promise.resolve();
   #pending = 0;
   #failure: { error: unknown } | undefined;
+  #isClosed = false;
 
-  /** Gives a promise only if so much is pending that the caller should wait. */
-  add<Value>(reading: Promise<Value>, use: (value: Value) => unknown): Promise<void> | undefined {
+  /** Whether work should be added here. Otherwise there is no device to keep busy meanwhile. */
+  get isOverlapping(): boolean {
+    return !this.#isClosed && lazyBackend() !== undefined;
+  }
+
+  add<Value>(reading: Promise<Value>, use: (value: Value) => unknown): void {
     // The read may fail before its turn comes.
     reading.catch(() => {});
     this.#pending++;
@@ -20,22 +27,24 @@ export class Background {
       }
       this.#pending--;
     });
-    return this.#pending >= MAX_PENDING ? this.#last : undefined;
   }
 
-  /** Throws the first error so far. */
-  check(): void {
+  /** Throws the first error so far. Gives a promise if so much is pending that the loop must wait. */
+  check(): Promise<void> | undefined {
     if (this.#failure) throw this.#failure.error;
-  }
-
-  /** Waits for all of it. */
-  idle(): Promise<void> {
-    return this.#last;
+    return this.#pending >= MAX_PENDING ? this.finish() : undefined;
   }
 
   /** Waits for all of it, and throws the first error. */
   async finish(): Promise<void> {
-    await this.idle();
-    this.check();
+    while (this.#pending > 0) await this.#last;
+    await this.check();
+  }
+
+  /** Finishes, after which work is done at once. */
+  async close(): Promise<void> {
+    await this.finish().finally(() => {
+      this.#isClosed = true;
+    });
   }
 }

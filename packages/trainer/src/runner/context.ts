@@ -1,10 +1,11 @@
 import type { SummaryWriter } from '@pkg/summary-writer';
 import type * as tf from '@tensorflow/tfjs';
-import type { SaveRequest } from '../checkpoint/store.js';
+import type { SaveRequest } from '../checkpoint/checkpointer.js';
+import type { Logger } from '../run-directory/logger.js';
 import type { Outputs } from '../step/outputs.js';
 import type { Weight } from '../step/weights.js';
 import type { LogBuffer } from './log-buffer.js';
-import type { Logger } from './logger.js';
+import type { LogDirOptions } from './run-logs.js';
 import type { VisualizationBuffer } from './visualization-buffer.js';
 
 /** The batch type that is assumed when the step function does not name one. */
@@ -56,15 +57,17 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   readonly batch: Batch | undefined;
   /** What the step returned, during `afterTrainIter` and `afterValIter`. */
   readonly outputs: Out | undefined;
+  /** The seconds for which this training iteration was held up by its data. */
+  readonly dataTime: number;
   /** The gradients by weight name, in `afterTrainIter`, if {@link keepGradients} asked for them. */
   readonly gradients: ReadonlyMap<string, tf.Tensor>;
   /** The means of the last whole validation pass. A hook may add keys in `afterValEpoch`. */
   readonly valMetrics: Record<string, number>;
   /** Why the run is ending early: a hook's reason, or the name of a signal. */
   readonly stopReason: string | undefined;
-  /** The error that is ending the run, in `afterRun`. */
+  /** The error that is ending the run. */
   readonly error: unknown;
-  /** In `beforeTrainIter`, asks for this iteration's gradients. Only a `loss` function has them. */
+  /** In `beforeTrainIter`, asks for this iteration's gradients. */
   keepGradients(): void;
   /**
    * Calls `use` once a read has finished. Return or await the result. On XLA the run goes on
@@ -77,8 +80,17 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   ): Promise<void> | undefined;
   /** Ends the run, on every rank, once this iteration is over. */
   stop(reason?: string): void;
-  /** In `betweenIters` or `afterTrain`, on every rank: starts to save, as `CheckpointHook` does. */
-  saveCheckpoint(request: SaveRequest): Promise<void>;
+  /**
+   * Asks for a checkpoint. The run saves one, however many hooks ask, once the next `betweenIters` or
+   * `afterTrain` hooks have all run.
+   */
+  saveCheckpoint(request?: SaveRequest): Promise<void>;
+  /** In `beforeRun`, says that at least this many of the newest checkpoints are to stay. */
+  keepCheckpoints(count: number): void;
+  /** In `afterTrain`, gives the `valMetrics` of the weights that the hook will leave the model with. */
+  setFinalMetrics(metrics: Record<string, number>): void;
+  /** Opens a writer in another place, on rank 0 only. The run purges, mirrors and closes it. */
+  openWriter(options: LogDirOptions): Promise<SummaryWriter | undefined>;
   /** Every rank's value, in rank order. Every rank must call it at the same point. */
   gather<Value>(value: Value): Value[];
 }

@@ -43,7 +43,7 @@ export class HookList {
   }
 
   /** The `afterRun` calls, apart, so that one's failure need not keep the others from running. */
-  farewells(context: AnyContext): (() => unknown)[] {
+  afterRunCalls(context: AnyContext): (() => unknown)[] {
     return (this.#byStage.get('afterRun') ?? []).map((hook) => () => hook.afterRun?.(context));
   }
 }

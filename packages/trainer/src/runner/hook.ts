@@ -63,6 +63,12 @@ export interface Hook<Batch = TensorBatch, Out = Outputs> {
   loadState?(state: never): unknown;
 }
 
+/** A hook as plain data: a registered `type`, and the options for its constructor. */
+export interface HookConfig {
+  type: string;
+  [option: string]: unknown;
+}
+
 /** A hook that works with any batch. */
 export type AnyHook = Hook<unknown, Outputs>;
 
@@ -82,11 +88,6 @@ export const STAGES = [
 ] as const;
 
 export type Stage = (typeof STAGES)[number];
-
-/** Whether a count of finished iterations or epochs is a multiple of `interval`, if there is one. */
-export function isEvery(count: number, interval: number | undefined): boolean {
-  return interval !== undefined && count % interval === 0;
-}
 
 /** What every built-in hook takes. */
 export interface HookOptions {

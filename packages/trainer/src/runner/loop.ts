@@ -1,209 +1,242 @@
 import { setImmediate } from 'node:timers/promises';
 import { SidelogError } from '@pkg/shared/errors';
+import { takeSnapshot } from '../checkpoint/snapshot.js';
 import { Feed } from '../data/feed.js';
 import type { DataSource, Sized } from '../data/source.js';
-import { averageOutputs, mergeTotals, shareWeights } from '../distributed/averaging.js';
-import type { Executor } from '../step/executor.js';
-import { type Outputs, releaseUnlogged } from '../step/outputs.js';
-import type { Step, StepRequest } from '../step/step.js';
+import { shareWeights } from '../step/across-ranks.js';
+import type { StepRequest } from '../step/step.js';
 import { outline } from '../step/tensors.js';
-import { isEvery, type Stage } from './hook.js';
-import type { HookList } from './hook-list.js';
+import type { AnyContext } from './context.js';
+import type { Stage } from './hook.js';
 import { MetricBuffer, meansOf } from './log-buffer.js';
-import type { Settings } from './options.js';
-import type { RunState } from './run-state.js';
+import { averageOutputs, mergeTotals } from './rank-means.js';
+import type { Run } from './run.js';
 import { isSignal } from './signals.js';
 
-/** What a run is made of, once it has opened. */
-export interface Run {
-  readonly settings: Settings;
-  readonly state: RunState;
-  readonly hooks: HookList;
-  readonly executor: Executor;
-  readonly step: Step;
-  readonly feed: Feed;
-  readonly val: DataSource<unknown> | undefined;
-}
+/** A run, with the context that its hooks get. */
+type Loop = Run & { readonly context: AnyContext };
 
 /** What comes next: a batch (none if only other ranks have one), or the reason why not. */
 type Turn = { next: Sized<unknown> | undefined } | 'epochEnd' | 'maxIters' | 'stop';
 
 /** Trains from wherever the run's progress stands, to its end or until it is stopped. */
-export async function train(run: Run): Promise<void> {
-  const { state } = run;
-  await call(run, 'beforeRun');
-  // A signal cut the validation of the run that this one goes on from.
-  if (state.progress.validationDue) await rest(run);
-  while (!isOver(state, state.epoch) && !state.agreeToStop()) await trainEpoch(run);
+export async function train(run: Run, context: AnyContext): Promise<void> {
+  const loop: Loop = { ...run, context };
+  const { cluster, progress, ending, checkpointer, feed } = loop;
+  ending.onStop = () => feed.interrupt();
+  await call(loop, 'beforeRun');
+  checkpointer.start();
+  // The run that this one goes on from was stopped in the middle of a validation.
+  if (progress.isValidationDue) await finishIteration(loop);
+  while (!progress.isOver && !ending.agree()) await trainEpoch(loop);
   // A signal may have reached one rank during the last validation.
-  state.agreeToStop();
-  await state.catchUp();
-  await shareFrozenWeights(state);
-  await call(run, 'afterTrain');
+  ending.agree();
+  await catchUp(loop);
+  await shareFrozenWeights(loop);
+
+  // The data or a validation has failed. What has been trained until then is sound.
+  const hasFailed = cluster.any(ending.errors.length > 0);
+  if (!hasFailed) await call(loop, 'afterTrain');
+  if (isSignal(ending.reason) || (hasFailed && checkpointer.isInUse)) checkpointer.request();
+  await saveIfAsked(loop);
+  if (ending.errors.length > 0) throw ending.errors[0];
+  // This hears of the failure of another rank.
+  if (hasFailed) cluster.any(false);
 }
 
-async function trainEpoch(run: Run): Promise<void> {
-  const { state, feed, settings } = run;
-  await call(run, 'beforeTrainEpoch');
-  let turn = await nextTurn(run);
+async function trainEpoch(loop: Loop): Promise<void> {
+  await call(loop, 'beforeTrainEpoch');
+  let turn = await nextTurn(loop);
   while (typeof turn === 'object') {
-    await trainIter(run, feed.take(turn.next));
-    state.progress.validationDue = state.validates && isEvery(state.iter, settings.valEveryIters);
-    turn = await nextTurn(run);
+    await trainIter(loop, turn.next);
+    turn = await nextTurn(loop);
     // After an epoch's last iteration, the epoch's end comes first.
     if (turn === 'epochEnd' || turn === 'maxIters') break;
-    await rest(run);
-    if (state.agreeToStop()) return;
+    await finishIteration(loop);
+    if (loop.ending.agree()) return;
   }
-  if (turn !== 'stop') await endEpoch(run, turn === 'epochEnd');
+  if (turn !== 'stop') await endEpoch(loop, turn === 'epochEnd');
 }
 
-async function endEpoch(run: Run, isWhole: boolean): Promise<void> {
-  const { state, settings } = run;
-  const { progress } = state;
-  const isLast = isOver(state, state.epoch + 1);
-  if (isLast) await run.step.finish?.();
-  await call(run, 'afterTrainEpoch');
-  if (isWhole && !settings.stepsPerEpoch) run.feed.nextPass();
-  const interval = settings.valEveryEpochs ?? (settings.valEveryIters ? undefined : 1);
-  progress.epochEnded = isWhole;
-  progress.validationDue ||= state.validates && (isLast || isEvery(state.epoch + 1, interval));
-  await rest(run);
+async function endEpoch(loop: Loop, isWhole: boolean): Promise<void> {
+  const { progress, settings } = loop;
+  if (progress.isLastEpoch) await loop.step.finish?.();
+  await call(loop, 'afterTrainEpoch');
+  if (isWhole && !settings.stepsPerEpoch) loop.feed.nextPass();
+  progress.finishEpoch(isWhole);
+  await finishIteration(loop);
 }
 
-async function trainIter(run: Run, { batch, size }: Sized<unknown>): Promise<void> {
-  const { state } = run;
-  state.batch = batch;
-  await call(run, 'beforeTrainIter');
-  let outputs: Outputs;
+async function trainIter(loop: Loop, next: Sized<unknown> | undefined): Promise<void> {
+  const { cluster, feed, progress, activity } = loop;
+  const { batch, size } = feed.take(next);
+  activity.batch = batch;
+  activity.dataMs = feed.takeWaitMs();
+  await call(loop, 'beforeTrainIter');
   try {
-    outputs = await run.step.train(requestFor(state, size));
+    activity.outputs = await loop.step.train(requestFor(loop, size));
   } catch (error) {
     // The cause is often a batch of another form than the step expects, which the error never says.
-    state.logger.warn(`Iteration ${state.iter + 1} failed on the batch ${outline(batch)}`);
+    loop.logger.warn(`Iteration ${progress.iter + 1} failed on the batch ${outline(batch)}`);
     throw error;
   }
-  state.outputs = outputs;
-  state.progress.iter++;
-  state.progress.innerIter++;
-  const isShared = state.worldSize > 1;
+  progress.finishIter();
+  const isShared = cluster.worldSize > 1;
   // The buffer owns the scalars either way, but across ranks it is their means that count.
-  state.trainBuffer.adopt(outputs, isShared ? 0 : size, state.iter);
+  activity.trainBuffer.adopt(activity.outputs, isShared ? 0 : size, progress.iter);
   if (isShared) {
-    const means = await averageOutputs(state.cluster, outputs, size);
-    state.trainBuffer.adopt(means.values, means.size, state.iter);
+    const means = await averageOutputs(cluster, activity.outputs, size);
+    activity.trainBuffer.adopt(means.values, means.size, progress.iter);
   }
-  await endIter(run, 'afterTrainIter');
+  await afterStep(loop, 'afterTrainIter');
 }
 
-async function endIter(run: Run, stage: Stage): Promise<void> {
-  const { state } = run;
-  try {
-    // This comes before the hooks, so that the timer counts it as part of the step.
-    await run.executor.waitForRoom();
-    await call(run, stage);
-    await state.logBuffer.endIter((reading) => state.afterRead(reading, () => {}));
-  } finally {
-    releaseUnlogged(state.outputs ?? {});
-    state.endIter();
-  }
-  state.background.check();
+async function afterStep(loop: Loop, stage: Stage): Promise<void> {
+  const { activity, context } = loop;
+  // This comes before the hooks, so that the timer counts it as part of the step.
+  await loop.executor.waitForRoom();
+  await call(loop, stage);
+  activity.endIter();
+  await activity.logBuffer.endIter((reading) => context.afterRead(reading, () => {}));
+  await loop.background.check();
   // Reading a tensor does not yield on the CPU, so timers and signals would starve.
   await setImmediate();
 }
 
-/** Does what is owed after an iteration, up to the point from which a run can be resumed. */
-async function rest(run: Run): Promise<void> {
-  const { progress } = run.state;
-  if (progress.validationDue && run.val) await validate(run, run.val);
-  else progress.validationDue = false;
-  if (progress.epochEnded && !progress.validationDue) {
-    Object.assign(progress, { epoch: progress.epoch + 1, innerIter: 0, epochEnded: false });
-  }
-  await call(run, 'betweenIters');
+/** Validates if that is due, calls `betweenIters`, and saves. A run can be resumed only from here. */
+async function finishIteration(loop: Loop): Promise<void> {
+  const { progress, val } = loop;
+  if (progress.isValidationDue && (!val || (await validate(loop, val))))
+    progress.finishValidation();
+  await call(loop, 'betweenIters');
+  await saveIfAsked(loop);
 }
 
-async function validate(run: Run, source: DataSource<unknown>): Promise<void> {
-  const { state } = run;
-  await state.catchUp();
-  await shareFrozenWeights(state);
-  const feed = new Feed(source, state);
+function saveIfAsked(loop: Loop): Promise<void> | undefined {
+  const { checkpointer, progress, feed, activity, logs } = loop;
+  if (!checkpointer.isAsked()) return undefined;
+  return checkpointer.save(JSON.stringify(progress.toStored()), async () => {
+    await catchUp(loop);
+    return takeSnapshot(loop, {
+      progress: progress.toStored(),
+      position: feed.position,
+      seed: loop.seed,
+      subRun: logs?.events.subRun,
+      logDirs: logs?.logDirs,
+      epochLength: progress.limits.epochLength,
+      valMetrics: activity.valMetrics,
+    });
+  });
+}
+
+/** Says whether the pass was finished. One that a signal or an error cuts short stays due. */
+async function validate(loop: Loop, source: DataSource<unknown>): Promise<boolean> {
+  const { cluster, progress, activity, ending, seed } = loop;
+  await catchUp(loop);
+  await shareFrozenWeights(loop);
+  if (cluster.any(ending.isUrgent)) return false;
+
+  const { rank, worldSize } = cluster;
+  const feed = new Feed(source, { seed, rank, worldSize }, { pass: progress.epoch, offset: 0 });
   const validation = { innerIter: 0, buffer: new MetricBuffer() };
   const window = validation.buffer.window();
-  feed.position.pass = state.epoch;
-  Object.assign(state, { validation, feed });
+  const { onStop } = ending;
+  ending.onStop = () => ending.isUrgent && feed.interrupt();
+  activity.validation = validation;
   try {
-    await call(run, 'beforeValEpoch');
-    while (!isSignal(state.stopReason)) {
-      const next = await feed.peek();
-      if (!next) break;
-      const { batch, size } = feed.take(next);
-      if (size === 0) continue;
-      state.batch = batch;
-      await call(run, 'beforeValIter');
-      state.outputs = run.step.validate(requestFor(state, size));
-      validation.buffer.adopt(state.outputs, size);
-      validation.innerIter++;
-      await endIter(run, 'afterValIter');
+    await call(loop, 'beforeValEpoch');
+    await validateBatches(loop, feed).catch((error) => ending.fail(error));
+    await loop.background.finish();
+    if (cluster.any(ending.isUrgent)) return false;
+    if (!cluster.any(validation.innerIter > 0)) {
+      ending.fail(noData('validation'));
+      return false;
     }
-    await state.background.finish();
-    if (state.cluster.any(isSignal(state.stopReason))) return;
-    if (!state.cluster.any(validation.innerIter > 0)) throw noData('validation');
     await validation.buffer.settle();
-    const means = Object.entries(meansOf(mergeTotals(state.cluster, window.totals)));
-    state.valMetrics = Object.fromEntries(
+    const means = Object.entries(meansOf(mergeTotals(cluster, window.totals)));
+    activity.valMetrics = Object.fromEntries(
       means.filter((entry): entry is [string, number] => typeof entry[1] === 'number'),
     );
-    await call(run, 'afterValEpoch');
-    state.progress.validationDue = false;
+    await call(loop, 'afterValEpoch');
+    return true;
+  } catch (error) {
+    // The other ranks may be waiting in one of these hooks, so they cannot all go on to a save.
+    if (worldSize > 1) throw error;
+    ending.fail(error);
+    return false;
   } finally {
+    activity.endIter();
     feed.close();
     validation.buffer.dispose();
-    Object.assign(state, { validation: undefined, feed: run.feed });
+    activity.validation = undefined;
+    ending.onStop = onStop;
   }
 }
 
-async function nextTurn(run: Run): Promise<Turn> {
-  const { state, feed } = run;
-  if (state.innerIter > 0 && state.innerIter === state.epochLength) return 'epochEnd';
-  if (state.iter === state.maxIters) return 'maxIters';
-  const next = state.stopReason === undefined ? await feed.peek() : undefined;
-  if (state.agreeToStop()) return 'stop';
-  if (state.cluster.any(next !== undefined)) return { next };
-  if (feed.position.offset === 0) throw noData('training');
-  if (!run.settings.stepsPerEpoch) return 'epochEnd';
-  feed.nextPass();
-  return nextTurn(run);
+async function validateBatches(loop: Loop, feed: Feed): Promise<void> {
+  const { activity, ending } = loop;
+  const validation = activity.validation as NonNullable<typeof activity.validation>;
+  while (!ending.isUrgent) {
+    const next = await feed.peek();
+    if (!next) return;
+    const { batch, size } = feed.take(next);
+    if (size === 0) continue;
+    activity.batch = batch;
+    await call(loop, 'beforeValIter');
+    activity.outputs = loop.step.validate(requestFor(loop, size));
+    validation.buffer.adopt(activity.outputs, size);
+    validation.innerIter++;
+    await afterStep(loop, 'afterValIter');
+  }
 }
 
-function requestFor(state: RunState, size: number): StepRequest {
-  const { batch, mode, iter, epoch, optimizer, validation } = state;
+async function nextTurn(loop: Loop): Promise<Turn> {
+  const { cluster, feed, progress, ending } = loop;
+  if (progress.isEpochFull) return 'epochEnd';
+  if (progress.isAtMaxIters) return 'maxIters';
+  const next = ending.isStopping
+    ? undefined
+    : await feed.peek().catch((error) => void ending.fail(error));
+  if (ending.agree()) return 'stop';
+  if (cluster.any(next !== undefined)) return { next };
+  if (feed.position.offset === 0) {
+    ending.fail(noData('training'));
+    return 'stop';
+  }
+  if (!loop.settings.stepsPerEpoch) return 'epochEnd';
+  feed.nextPass();
+  return nextTurn(loop);
+}
+
+function requestFor({ context, activity }: Loop, size: number): StepRequest {
+  const { batch, mode, iter, epoch, optimizer, seed, rank } = context;
+  const { validation } = activity;
   return {
     batch,
     size,
     info: { training: !validation, iter, epoch, optimizer },
-    seed: `${state.seed} ${mode} ${iter} ${validation?.innerIter ?? 0} ${state.rank}`,
-    gradients: state.wantsGradients ? state.gradients : undefined,
+    seed: `${seed} ${mode} ${iter} ${validation?.innerIter ?? 0} ${rank}`,
+    gradients: activity.wantsGradients ? activity.gradients : undefined,
   };
 }
 
-function isOver({ iter, maxIters, maxEpochs }: RunState, epochs: number): boolean {
-  return (
-    (maxIters !== undefined && iter >= maxIters) || (maxEpochs !== undefined && epochs >= maxEpochs)
-  );
+/** Waits for all that is on its way from the device. Throws if a training loss was not finite. */
+async function catchUp({ background, activity }: Loop): Promise<void> {
+  await background.finish();
+  await activity.trainBuffer.assertFinite();
 }
 
 /** Batch normalisation's moving statistics drift apart across ranks, and rank 0's are saved. */
-async function shareFrozenWeights({ cluster, weights, weightSet }: RunState): Promise<void> {
+async function shareFrozenWeights({ cluster, weightSet }: Loop): Promise<void> {
   const trainable = new Set(weightSet.trainable());
   await shareWeights(
     cluster,
-    weights.filter((weight) => !trainable.has(weight)),
+    weightSet.all.filter((weight) => !trainable.has(weight)),
   );
 }
 
-function call({ hooks, state }: Run, stage: Stage): Promise<void> {
-  return hooks.call(stage, state);
+function call({ hooks, context }: Loop, stage: Stage): Promise<void> {
+  return hooks.call(stage, context);
 }
 
 function noData(kind: string): SidelogError {

@@ -1,138 +1,194 @@
 import { randomInt } from 'node:crypto';
-import { mkdirSync } from 'node:fs';
-import { resolve } from 'node:path';
-import { s3Mirror } from '@pkg/s3-sync';
-import { codeOf } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
-import { MANIFEST, type Snapshot } from '../checkpoint/format.js';
-import { restoreSnapshot, takeSnapshot } from '../checkpoint/snapshot.js';
-import { CheckpointStore } from '../checkpoint/store.js';
+import { Checkpointer } from '../checkpoint/checkpointer.js';
+import { MANIFEST, PATH_START, type Snapshot } from '../checkpoint/format.js';
+import { Retention } from '../checkpoint/retention.js';
+import { restoreSnapshot } from '../checkpoint/snapshot.js';
+import { CheckpointStore, findEarlier } from '../checkpoint/store.js';
 import { Feed } from '../data/feed.js';
-import { shareWeights } from '../distributed/averaging.js';
+import { lengthOf } from '../data/source.js';
+import type { Cluster } from '../distributed/cluster.js';
+import type { Deadline } from '../run-directory/deadline.js';
+import { FileLogger, type Logger, SILENT_LOGGER } from '../run-directory/logger.js';
+import { makeWorkDir } from '../run-directory/place.js';
+import { RunDirectory } from '../run-directory/run-directory.js';
+import { shareWeights } from '../step/across-ranks.js';
 import { customStep } from '../step/custom-step.js';
 import { Executor } from '../step/executor.js';
+import { Freezing } from '../step/freezing.js';
 import { GradientStep } from '../step/gradient-step.js';
+import { baseRateOf } from '../step/optimizer.js';
 import type { Step } from '../step/step.js';
+import { WeightSet } from '../step/weights.js';
 import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { Activity } from './activity.js';
+import { Background } from './background.js';
+import type { Ending } from './ending.js';
 import type { HookList } from './hook-list.js';
-import { FileLogger, timestamp } from './logger.js';
-import type { Run } from './loop.js';
 import { type RunData, refuse, type Settings } from './options.js';
-import type { RunState } from './run-state.js';
-import { claimSubRun, openWriters } from './sub-run.js';
+import { Progress } from './progress.js';
+import type { Run } from './run.js';
+import { RunLogs } from './run-logs.js';
 
-/** Has a chore done when the run ends, before those that were given earlier. */
-type Defer = (chore: () => unknown) => void;
-
-/** Gets all that a run needs, restores any checkpoint, and sees that the ranks start alike. */
-export async function openRun(
-  settings: Settings,
-  data: RunData<unknown>,
-  state: RunState,
-  hooks: HookList,
-  defer: Defer,
-): Promise<Run> {
-  const { cluster } = state;
-  defer(() => state.trainBuffer.dispose());
-  defer(() => state.endIter());
-  const executor = createExecutor(settings, state);
-  defer(() => executor.dispose());
-  const step = createStep(settings, state, executor, defer);
-  const { store, snapshot: found } =
-    state.rank === 0 ? await openFiles(settings, state, defer) : {};
-  // Only rank 0 need see a disk or S3.
-  const { snapshot, seed, workDir } = cluster.broadcast({
-    snapshot: found,
-    seed: found?.seed ?? settings.seed ?? randomInt(2 ** 31),
-    workDir: state.workDir,
-  });
-  Object.assign(state, { seed, workDir });
-
-  const feed = new Feed(data.train, state);
-  defer(() => feed.close());
-  const run: Run = { settings, state, hooks, executor, step, feed, val: data.val };
-  state.feed = feed;
-  if (snapshot) await restoreSnapshot(run, snapshot);
-  else await shareWeights(cluster, state.weights);
-
-  let saved = JSON.stringify(state.progress);
-  state.saveCheckpoint = async (request) => {
-    const now = JSON.stringify(state.progress);
-    if (now === saved) return;
-    saved = now;
-    const snapshot = await takeSnapshot(run);
-    if (snapshot) await store?.save(snapshot, request);
-  };
-  return run;
+/** What exists before a run has opened. */
+export interface Opening {
+  readonly settings: Settings;
+  readonly data: RunData<unknown>;
+  readonly hooks: HookList;
+  readonly cluster: Cluster;
+  readonly ending: Ending;
+  readonly deadline: Deadline;
+  /** Registers a clean-up. They run in reverse order when the run ends, even if it fails to open. */
+  defer(cleanup: () => unknown): void;
+  /** Called as soon as there is a logger. */
+  onLogger(logger: Logger): void;
 }
 
-function createExecutor(settings: Settings, state: RunState): Executor {
-  if (settings.precision === 'bf16' && !lazyBackend()) {
+/** What rank 0 has on disk and in S3. */
+interface Files {
+  readonly workDir: string;
+  readonly logger: Logger;
+  readonly logs: RunLogs;
+  readonly retention: Retention;
+  readonly store: CheckpointStore;
+  readonly snapshot: Snapshot | undefined;
+}
+
+/** Opens all that a run needs, restores any checkpoint, and sees that the ranks start alike. */
+export async function openRun(opening: Opening): Promise<Run> {
+  const { settings, data, hooks, cluster, ending, defer } = opening;
+  checkMachine(settings, cluster);
+  // Only rank 0 need see a disk or S3.
+  const files = cluster.rank === 0 ? await openFiles(opening) : undefined;
+  const { snapshot, seed, workDir } = cluster.broadcast({
+    snapshot: files?.snapshot,
+    seed: files?.snapshot?.seed ?? settings.seed ?? randomInt(2 ** 31),
+    workDir: files?.workDir as string,
+  });
+  const logger = files?.logger ?? SILENT_LOGGER;
+
+  const { model, optimizer } = settings;
+  const baseLr = baseRateOf(optimizer);
+  const weightSet = new WeightSet(model, settings.variables);
+  const executor = new Executor(settings, logger);
+  defer(() => executor.dispose());
+  const step = createStep(settings, weightSet, cluster, executor);
+  defer(() => step.dispose?.());
+  const trained = {
+    cluster,
+    model,
+    weightSet,
+    freezing: new Freezing(weightSet),
+    optimizer,
+    step,
+    hooks,
+  };
+  if (snapshot) await restoreSnapshot(trained, snapshot);
+  else await shareWeights(cluster, weightSet.all);
+
+  const epochLength = settings.stepsPerEpoch ?? lengthOf(data.train, cluster.worldSize);
+  const progress = new Progress(
+    { ...settings, epochLength, validates: data.val !== undefined },
+    snapshot?.progress,
+  );
+  const position = { pass: 0, offset: 0, ...snapshot?.position };
+  const isSameData =
+    snapshot?.steps.length === cluster.worldSize && snapshot.epochLength === epochLength;
+  if (position.offset > 0 && !isSameData) {
+    logger.warn('The data, batch size or number of ranks has changed, so this epoch starts again');
+    position.offset = 0;
+    progress.restartEpoch();
+  }
+  const feed = new Feed(
+    data.train,
+    { seed, rank: cluster.rank, worldSize: cluster.worldSize },
+    position,
+  );
+  defer(() => feed.close());
+  const activity = new Activity(snapshot?.valMetrics);
+  defer(() => activity.dispose());
+
+  const point = JSON.stringify(progress.toStored());
+  return Object.freeze({
+    ...trained,
+    settings,
+    executor,
+    feed,
+    val: data.val,
+    progress,
+    activity,
+    background: new Background(),
+    ending,
+    checkpointer: new Checkpointer(
+      cluster,
+      files?.retention ?? new Retention(),
+      files?.store,
+      point,
+    ),
+    logger,
+    logs: files?.logs,
+    seed,
+    workDir,
+    startIter: progress.iter,
+    baseLr,
+  });
+}
+
+function checkMachine({ precision, loss }: Settings, { worldSize }: Cluster): void {
+  if (precision === 'bf16' && !lazyBackend()) {
     throw refuse(`precision: 'bf16' needs the xla backend, and this is ${tf.getBackend()}`);
   }
-  // The run's logger does not exist yet.
-  return new Executor(settings, {
-    info: (line) => state.logger.info(line),
-    warn: (line) => state.logger.warn(line),
-  });
-}
-
-function createStep(settings: Settings, state: RunState, executor: Executor, defer: Defer): Step {
-  const { loss, trainStep, valStep } = settings;
-  if (loss) {
-    const step = new GradientStep({ ...settings, loss }, state.weightSet, state.cluster, executor);
-    defer(() => step.dispose());
-    return step;
-  }
-  if (state.worldSize > 1) {
+  if (!loss && worldSize > 1) {
     throw refuse(
       'several ranks need a loss function: the gradients of trainStep cannot be averaged',
     );
   }
-  return customStep(trainStep, valStep, executor);
 }
 
-async function openFiles(
-  { workDir, s3Dir, s3Options, resume = false, quiet = false }: Settings,
-  state: RunState,
-  defer: Defer,
-): Promise<{ store?: CheckpointStore; snapshot?: Snapshot }> {
-  const mirror = s3Dir ? s3Mirror(s3Dir, { ...s3Options, last: [MANIFEST] }) : undefined;
-  const directory = makeWorkDir(workDir);
-  const logger = new FileLogger(directory, quiet);
+function createStep(
+  settings: Settings,
+  weights: WeightSet,
+  cluster: Cluster,
+  executor: Executor,
+): Step {
+  const { loss, trainStep, valStep } = settings;
+  return loss
+    ? new GradientStep({ ...settings, loss }, weights, cluster, executor)
+    : customStep(trainStep, valStep, weights, executor);
+}
+
+async function openFiles({ settings, ending, deadline, defer, onLogger }: Opening): Promise<Files> {
+  const { s3Dir, s3Options, resume = false, quiet = false } = settings;
+  const workDir = makeWorkDir(settings.workDir);
+  const logger = new FileLogger(workDir, quiet);
   defer(() => logger.close());
-  Object.assign(state, { workDir: directory, logger });
+  onLogger(logger);
 
-  const place = { workDir: directory, s3Dir, s3Options };
-  const store = new CheckpointStore(place, state);
-  defer(() => store.close());
-  const { snapshot, others } = await store.open(resume);
-  const { subRun = '', isRetry } = snapshot
-    ? { subRun: snapshot.subRun, isRetry: false }
-    : claimSubRun(place, others, resume);
-  if (subRun) logger.info(`An earlier run logged here, so this one is ${subRun} in TensorBoard`);
-  // What the earlier attempt logged after its checkpoint is about to be logged again.
-  const purgeStep = snapshot ? snapshot.progress.iter + 1 : isRetry ? 0 : undefined;
-  const { root, writer } = await openWriters({ logDir: directory, mirror, purgeStep }, subRun);
-  store.writer = root;
-  defer(() => root.close());
+  const directory = await RunDirectory.open(
+    { workDir, s3Dir, s3Options },
+    {
+      warn: (line) => logger.warn(line),
+      onTakenOver: (error) => ending.abort(error),
+      // The store sends checkpoints itself, one at a time.
+      mirroring: { exclude: [PATH_START], last: [MANIFEST] },
+      deadline,
+    },
+  );
+  defer(() => directory.close());
+
+  const { found, ...survey } = await findEarlier(directory, resume);
+  for (const warning of survey.warnings) logger.warn(warning);
+  if (found) logger.info(`Resuming from ${found.path}`);
+  const logs = await RunLogs.start({ directory, logger, deadline, resume, from: found?.snapshot });
+  defer(() => logs.close());
+
+  const retention = new Retention(found?.lineage.keepLast);
+  const onFailure = (): void => ending.stop('a checkpoint could not be saved');
+  const store = new CheckpointStore(
+    { directory, logger, retention, logs, onFailure },
+    survey,
+    found?.lineage,
+  );
   defer(() => store.finish());
-  Object.assign(state, { writer, subRun, purgeStep });
-  // A destination that cannot be written should fail now, not hours from now.
-  if (mirror) await root.sync();
-  return { store, snapshot };
-}
-
-function makeWorkDir(given = process.env.SM_OUTPUT_DATA_DIR): string {
-  mkdirSync(given || 'runs', { recursive: true });
-  if (given) return resolve(given);
-  for (let attempt = 1; ; attempt++) {
-    const directory = resolve('runs', timestamp() + (attempt > 1 ? `-${attempt}` : ''));
-    try {
-      mkdirSync(directory);
-      return directory;
-    } catch (error) {
-      if (codeOf(error) !== 'EEXIST') throw error;
-    }
-  }
+  return { workDir, logger, logs, retention, store, snapshot: found?.snapshot };
 }

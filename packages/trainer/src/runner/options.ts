@@ -2,16 +2,16 @@ import { SidelogError } from '@pkg/shared/errors';
 import { callback, integer, parseOptions } from '@pkg/shared/options';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
-import type { S3Options } from '../checkpoint/format.js';
 import { type DataSource, isEndless } from '../data/source.js';
-import type { HookConfig } from '../hooks/registry.js';
+import { chooseWorkDir, type S3Options } from '../run-directory/place.js';
 import type { Precision } from '../step/executor.js';
+import { learningRateOf } from '../step/optimizer.js';
 import type { Outputs } from '../step/outputs.js';
 import type { StepFunction } from '../step/step.js';
 import type { UpdateOptions } from '../step/update.js';
 import type { Variables } from '../step/weights.js';
 import type { TensorBatch } from './context.js';
-import type { Hook } from './hook.js';
+import type { Hook, HookConfig } from './hook.js';
 import { nonNegative, positive, text } from './schemas.js';
 
 /** The options of a {@link Runner}. */
@@ -122,7 +122,7 @@ export function refuse(fault: string): SidelogError {
 export function parseSettings(options: unknown): Settings {
   const { precision } = parseOptions('Runner', schema, options);
   const settings = { ...(options as Settings), precision };
-  const { loss, trainStep, resume, workDir, s3Dir } = settings;
+  const { loss, trainStep } = settings;
   if (!loss === !trainStep) throw refuse('give either loss or trainStep');
   if (!settings.model && !settings.variables)
     throw refuse('give model or variables, to say what is trained');
@@ -130,10 +130,12 @@ export function parseSettings(options: unknown): Settings {
   if (loss && settings.valStep) throw refuse('valStep goes with trainStep; loss also validates');
   const idle = NEED_LOSS.find((name) => trainStep && settings[name] !== undefined);
   if (idle) throw refuse(`${idle} needs a loss function, since trainStep does its own update`);
-  if (resume && !workDir && !s3Dir && !process.env.SM_OUTPUT_DATA_DIR) {
-    throw refuse('resume needs workDir or s3Dir, to say which run goes on');
+  if (settings.weightDecay && Number.isNaN(learningRateOf(settings.optimizer))) {
+    throw refuse(
+      'weightDecay is scaled by the learning rate, and the optimizer has no field learningRate',
+    );
   }
-  return settings;
+  return { ...settings, workDir: chooseWorkDir(settings) };
 }
 
 export function checkData(data: RunData<unknown>, settings: Settings): void {

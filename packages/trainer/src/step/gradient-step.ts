@@ -1,8 +1,8 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
-import { sumGradients } from '../distributed/averaging.js';
 import type { Cluster } from '../distributed/cluster.js';
+import { sumGradients } from './across-ranks.js';
 import type { Executor } from './executor.js';
 import { GradientSum, type Gradients } from './gradient-sum.js';
 import { keepOutputs, type Outputs } from './outputs.js';

@@ -46,6 +46,12 @@ export function baseRateOf(optimizer: tf.Optimizer): number {
 export function setLearningRate(optimizer: tf.Optimizer, rate: number): void {
   const fields = fieldsOf(optimizer);
   if (rate === fields.learningRate) return;
+  if (fields.learningRate === undefined && !fields.setLearningRate) {
+    throw new SidelogError(
+      'ERR_INVALID_OPTION',
+      'The optimizer has no field learningRate, so a schedule or currentLr would have no effect on it',
+    );
+  }
   if (!(Number.isFinite(rate) && rate >= 0)) {
     throw new SidelogError(
       'ERR_INVALID_ARGUMENT',

@@ -33,6 +33,7 @@ export interface Step {
   validate(request: StepRequest): Outputs;
   /** Applies any gradients that are still being accumulated. */
   finish?(): Promise<void>;
+  dispose?(): void;
   saveState?(): unknown;
   loadState?(state: never): void;
 }

@@ -20,7 +20,7 @@ export class WeightSet {
   readonly all: Weight[] = [];
   /** How many of {@link all} belong to the model. */
   readonly modelCount: number;
-  readonly #models: tf.LayersModel[] = [];
+  readonly models: tf.LayersModel[] = [];
   readonly #bare: Weight[] = [];
   readonly #byVariable = new Map<tf.Tensor, Weight>();
 
@@ -37,7 +37,7 @@ export class WeightSet {
   /** The weights that are not frozen at present. */
   trainable(): Weight[] {
     // A layer made with `trainable: false` does not tell its variables, so the model is asked.
-    const inModels = this.#models
+    const inModels = this.models
       .flatMap((model) => model.trainableWeights)
       .map((weight) => this.#byVariable.get(weight.read()) as Weight);
     return [...new Set([...inModels, ...this.#bare])].filter(({ variable }) => variable.trainable);
@@ -45,11 +45,11 @@ export class WeightSet {
 
   /** The regularizers' losses. A `Sequential` that has not been called yet would report none. */
   regularizers(): (() => tf.Scalar)[] {
-    return [...new Set(this.#models.flatMap(leavesOf))].flatMap((layer) => layer.losses);
+    return [...new Set(this.models.flatMap(leavesOf))].flatMap((layer) => layer.losses);
   }
 
   #addModel(prefix: string, model: tf.LayersModel): void {
-    this.#models.push(model);
+    this.models.push(model);
     for (const weight of leavesOf(model).flatMap((layer) => layer.weights)) {
       this.#add(prefix + weight.originalName, weight.read() as tf.Variable);
     }

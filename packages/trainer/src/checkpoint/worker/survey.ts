@@ -1,95 +1,103 @@
+import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { basename, join } from 'node:path';
-import { list, pull } from '@pkg/s3-sync';
-import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
-import { isEventFileName } from '@pkg/shared/event-files';
+import { join } from 'node:path';
+import { SidelogError } from '@pkg/shared/errors';
 import { printable } from '@pkg/shared/text';
-import { folderNames } from '../folder.js';
-import {
-  FOLDER,
-  type Lineage,
-  MANIFEST,
-  newestFirst,
-  type Place,
-  type Snapshot,
-} from '../format.js';
+import type { Place } from '../../run-directory/place.js';
+import { damageReport, folderNames, verify } from '../folder.js';
+import { FOLDER, type Lineage, MANIFEST, newestFirst, type Snapshot } from '../format.js';
 import { readCheckpoint } from './files.js';
+import { download } from './transfers.js';
 
-/** What a run finds in its place before it starts. */
-interface Survey {
-  /** The names that a new checkpoint must not take. */
-  taken: string[];
-  /** The paths of the files in S3, other than checkpoints'. */
-  others: string[];
+/** What a run finds in its place before it starts. Checkpoints go by name. */
+export interface Survey {
+  /** Those on disk, and those in S3, that are not known to be damaged. */
+  local: string[];
+  remote: string[];
+  /** The folders in S3 that have no manifest, because their upload was cut short. */
+  unfinished: string[];
+  damaged: string[];
   /** What the user should be warned of. */
   warnings: string[];
-  found?: { name: string; snapshot: Snapshot; lineage: Lineage };
+  found?: { name: string; path: string; snapshot: Snapshot; lineage: Lineage };
 }
 
-/** Looks for earlier checkpoints, and under `resume` fetches and reads the newest whole one. */
-export async function survey(place: Place, resume: boolean): Promise<Survey> {
+/**
+ * Looks for earlier checkpoints. Under `resume` it reads the newest whole one, and sees that the
+ * best is on disk too.
+ *
+ * @param stored The paths of the files in S3.
+ */
+export async function survey(place: Place, stored: string[], resume: boolean): Promise<Survey> {
   const { workDir, s3Dir } = place;
-  const { intervalMs: _, deadlineMs: __, ...connection } = place.s3Options ?? {};
+  const pathOf = (name: string): string => join(workDir, FOLDER, name);
   const entries = await folderNames(workDir);
-  const local = newestFirst(entries);
-  const paths = (s3Dir ? await list(s3Dir, connection) : []).map(({ path }) => path);
-  const others = paths.filter((path) => !path.startsWith(`${FOLDER}/`));
-  const stored = paths.map((path) => path.split('/')).filter(([folder]) => folder === FOLDER);
-  // An upload that was cut short has no manifest. It is no checkpoint, but its name is taken.
-  const remote = newestFirst(
-    stored.filter(([, , file]) => file === MANIFEST).map(([, name]) => name),
+  const inS3 = stored.map((path) => path.split('/')).filter(([folder]) => folder === FOLDER);
+  const remote = new Set(
+    newestFirst(inS3.filter(([, , file]) => file === MANIFEST).map(([, name]) => name)),
   );
-  const taken = newestFirst([...local, ...stored.map(([, name]) => name)]);
-  const warnings: string[] = [];
-  if (!resume) {
-    if (local.length + remote.length === 0) return { taken, others, warnings };
+  const unfinished = newestFirst(inS3.map(([, name]) => name)).filter((name) => !remote.has(name));
+  const local = new Set(newestFirst(entries));
+  if (!resume && local.size + remote.size > 0) {
     throw new SidelogError(
       'ERR_ALREADY_USED',
-      `${printable(local.length > 0 ? workDir : String(s3Dir))} holds the checkpoints of a run. Set resume to go on with it, or choose another place`,
+      `${printable(local.size > 0 ? workDir : String(s3Dir))} holds the checkpoints of a run. Set resume to go on with it, or choose another place`,
     );
   }
+  for (const draft of entries.filter((name) => /^iter-.*\.tmp$/.test(name)))
+    await rm(pathOf(draft), { recursive: true });
 
-  const fetch = async (include: (path: string) => boolean): Promise<void> => {
-    if (s3Dir) await pull(s3Dir, workDir, { ...connection, include });
-  };
-  const fetchCheckpoint = async (name: string): Promise<void> => {
-    if (remote.includes(name)) await fetch((path) => path.startsWith(`${FOLDER}/${name}/`));
-  };
-  const read = async (name: string): Promise<Survey['found'] | string> => {
+  const warnings: string[] = [];
+  const damaged = new Set<string>();
+
+  /** Reads a checkpoint from disk, or failing that from S3. A damaged one is noted instead. */
+  async function obtain<Result>(
+    name: string,
+    read: (path: string) => Promise<Result>,
+  ): Promise<Result | undefined> {
+    let report: string | undefined = printable(`The checkpoint ${pathOf(name)} is missing`);
     try {
-      return { name, ...(await readCheckpoint(join(workDir, FOLDER, name))) };
+      if (local.has(name)) return await read(pathOf(name));
     } catch (error) {
-      if (codeOf(error) === 'ERR_CHECKPOINT_VERSION') throw error;
-      return `The checkpoint ${join(workDir, FOLDER, name)} is damaged (${messageOf(error)})`;
+      report = damageReport(pathOf(name), error);
     }
-  };
-
-  for (const draft of entries.filter((name) => /^iter-.*\.tmp$/.test(name))) {
-    await rm(join(workDir, FOLDER, draft), { recursive: true });
-  }
-  // With the earlier events on disk, the new file sorts after them and the curve is whole here too.
-  await fetch((path) => isEventFileName(basename(path)));
-  for (const name of newestFirst([...local, ...remote])) {
     // A fetch that fails throws: being unable to reach a checkpoint is no reason to pass it over.
-    if (!local.includes(name)) await fetchCheckpoint(name);
-    let found = await read(name);
-    if (typeof found === 'string' && local.includes(name)) {
-      // An earlier fetch may have been cut short. This one fills gaps, and overwrites nothing.
-      await fetchCheckpoint(name).catch((error) => warnings.push(messageOf(error)));
-      found = await read(name);
+    if (remote.has(name)) report = await download(place, name);
+    if (report === undefined) {
+      local.add(name);
+      return read(pathOf(name));
     }
-    if (typeof found === 'string') warnings.push(found);
-    else {
-      const best = found?.lineage.best;
-      if (best && !local.includes(best)) await fetchCheckpoint(best);
-      return { taken, others, warnings, found };
-    }
+    warnings.push(report);
+    damaged.add(name);
+    return undefined;
   }
-  if (warnings.length === 0) return { taken, others, warnings };
-  throw new SidelogError(
-    'ERR_DAMAGED_CHECKPOINT',
-    printable(
+
+  let found: Survey['found'];
+  for (const name of newestFirst([...local, ...remote])) {
+    const checkpoint = await obtain(name, readCheckpoint);
+    found = checkpoint && { name, path: pathOf(name), ...checkpoint };
+    if (found) break;
+  }
+  if (!found && warnings.length > 0) {
+    throw new SidelogError(
+      'ERR_DAMAGED_CHECKPOINT',
       `No checkpoint can be resumed. ${warnings.join('. ')}. To start afresh, choose another place`,
-    ),
-  );
+    );
+  }
+  const { best, damaged: known = [] } = found?.lineage ?? {};
+  if (best && best !== found?.name) await obtain(best, verify);
+
+  for (const name of known)
+    if (name !== found?.name && (local.has(name) || remote.has(name))) damaged.add(name);
+  for (const name of local)
+    if (!remote.has(name) && !existsSync(join(pathOf(name), MANIFEST))) damaged.add(name);
+  const whole = (names: Set<string>): string[] => [...names].filter((name) => !damaged.has(name));
+  return {
+    local: whole(local),
+    remote: whole(remote),
+    unfinished,
+    damaged: [...damaged],
+    warnings,
+    found,
+  };
 }

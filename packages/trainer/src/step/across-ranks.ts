@@ -1,11 +1,9 @@
 import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
-import { addTo, type LogValues, meansOf, type Totals } from '../runner/log-buffer.js';
-import type { GradientSum } from '../step/gradient-sum.js';
-import type { Outputs } from '../step/outputs.js';
-import { assignValues, isScalar } from '../step/tensors.js';
-import type { Weight } from '../step/weights.js';
-import type { Cluster } from './cluster.js';
+import type { Cluster } from '../distributed/cluster.js';
+import type { GradientSum } from './gradient-sum.js';
+import { assignValues } from './tensors.js';
+import type { Weight } from './weights.js';
 
 /** Turns this rank's sum of gradients into that of all ranks, in one all-reduce. */
 export async function sumGradients(
@@ -34,34 +32,6 @@ export async function sumGradients(
     const values = packed.subarray(starts[index] + 1, starts[index + 1]);
     total.sums.set(weight, tf.tensor(values, weight.variable.shape));
   });
-}
-
-/** The totals of all ranks together. Where they have a string, the lowest rank's is kept. */
-export function mergeTotals(cluster: Cluster, mine: Totals): Totals {
-  if (cluster.worldSize === 1) return mine;
-  const merged: Totals = {};
-  for (const totals of cluster.gather(mine).reverse()) {
-    for (const [key, total] of Object.entries(totals)) {
-      if (typeof total === 'string') merged[key] = total;
-      else addTo(merged, key, total[0] / total[1], total[1]);
-    }
-  }
-  return merged;
-}
-
-/** The means of a step's logged outputs over all ranks, and the samples that they stand for. */
-export async function averageOutputs(
-  cluster: Cluster,
-  outputs: Outputs,
-  size: number,
-): Promise<{ values: LogValues; size: number }> {
-  const totals: Totals = {};
-  for (const [key, output] of size > 0 ? Object.entries(outputs) : []) {
-    const value = isScalar(output) ? (await output.data())[0] : output;
-    if (typeof value === 'number' || typeof value === 'string') addTo(totals, key, value, size);
-  }
-  const merged = mergeTotals(cluster, totals);
-  return { values: meansOf(merged), size: merged.loss[1] as number };
 }
 
 /** Gives every rank the values that these weights have on rank 0. */

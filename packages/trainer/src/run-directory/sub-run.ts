@@ -3,8 +3,10 @@
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { isEventFileName, OWN_SUFFIX } from '@pkg/shared/event-files';
-import { SummaryWriter, type SummaryWriterOptions } from '@pkg/summary-writer';
-import { type Place, RESUMABLE } from '../checkpoint/format.js';
+import type { Place } from './place.js';
+
+/** An empty file beside the events of a run with `resume`, until its first checkpoint. */
+export const RESUMABLE = '.resumable';
 
 /** Where this process's runners have logged. Elsewhere, its event files are the user's own. */
 const usedPlaces = new Set<string>();
@@ -14,11 +16,13 @@ const usedPlaces = new Set<string>();
  * Under `resume` that may be the folder of an attempt that died before its first checkpoint.
  *
  * @param stored The paths of the files under `s3Dir`.
+ * @param earliest The first folder to consider.
  */
 export function claimSubRun(
   { workDir, s3Dir }: Place,
   stored: string[],
   resume: boolean,
+  earliest = '',
 ): { subRun: string; isRetry: boolean } {
   const places = s3Dir ? [workDir, s3Dir.replace(/\/+$/, '')] : [workDir];
   const hasRunHere = places.some((place) => usedPlaces.has(place));
@@ -26,7 +30,7 @@ export function claimSubRun(
   const isEarlier = (name: string): boolean =>
     isEventFileName(name) && (hasRunHere || !name.includes(OWN_SUFFIX));
 
-  for (let count = 1; ; count++) {
+  for (let count = Number(earliest.slice('run-'.length) || 1); ; count++) {
     const subRun = nameOf(count);
     const folder = join(workDir, subRun);
     mkdirSync(folder, { recursive: true });
@@ -39,35 +43,15 @@ export function claimSubRun(
   }
 }
 
-/** The folder of a directory's newest run. */
-export function newestSubRun(directory: string): string {
+/** The folder of a place's newest run. */
+export function newestSubRun({ workDir }: Place, stored: string[]): string {
+  const exists = (name: string): boolean =>
+    existsSync(join(workDir, name)) || stored.some((path) => path.startsWith(`${name}/`));
   let count = 1;
-  while (existsSync(join(directory, nameOf(count + 1)))) count++;
+  while (exists(nameOf(count + 1))) count++;
   return nameOf(count);
 }
 
 function nameOf(count: number): string {
   return count === 1 ? '' : `run-${count}`;
-}
-
-/** Opens a directory's writer, which is the one to sync and close, and that of its sub-run. */
-export async function openWriters(
-  options: SummaryWriterOptions & { purgeStep?: number },
-  subRun: string,
-): Promise<{ root: SummaryWriter; writer: SummaryWriter }> {
-  const { purgeStep } = options;
-  // A purge in the directory itself would hide the first run's points.
-  const root = new SummaryWriter({ ...options, purgeStep: subRun ? undefined : purgeStep });
-  if (!subRun) return { root, writer: root };
-  if (purgeStep !== undefined) await purge(join(root.logDir, subRun), purgeStep);
-  return { root, writer: root.child(subRun) };
-}
-
-/** Purges a folder's run, and those of its children. */
-async function purge(folder: string, purgeStep: number): Promise<void> {
-  mkdirSync(folder, { recursive: true });
-  const logDirs = readdirSync(folder, { recursive: true, withFileTypes: true })
-    .filter(({ name }) => isEventFileName(name))
-    .map(({ parentPath }) => parentPath);
-  for (const logDir of new Set(logDirs)) await new SummaryWriter({ logDir, purgeStep }).close();
 }

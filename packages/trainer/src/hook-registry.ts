@@ -1,21 +1,15 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { describe } from '@pkg/shared/text';
-import type { AnyHook } from '../runner/hook.js';
-import { CheckpointHook } from './checkpoint.js';
-import { EarlyStoppingHook } from './early-stopping.js';
-import { EmaHook } from './ema.js';
-import { ImageVisualizerHook } from './image-visualizer.js';
-import { CosineLrHook, LrHook, PlateauLrHook, StepLrHook } from './learning-rate.js';
-import { ProgressBarHook } from './progress-bar.js';
-import { TensorBoardHook } from './tensorboard.js';
-import { TextLoggerHook } from './text-logger.js';
-import { TimerHook } from './timer.js';
-
-/** A hook as plain data: a registered `type`, and the options for its constructor. */
-export interface HookConfig {
-  type: string;
-  [option: string]: unknown;
-}
+import { CheckpointHook } from './hooks/checkpoint.js';
+import { EarlyStoppingHook } from './hooks/early-stopping.js';
+import { EmaHook } from './hooks/ema.js';
+import { ImageVisualizerHook } from './hooks/image-visualizer.js';
+import { CosineLrHook, LrHook, PlateauLrHook, StepLrHook } from './hooks/learning-rate.js';
+import { ProgressBarHook } from './hooks/progress-bar.js';
+import { TensorBoardHook } from './hooks/tensorboard.js';
+import { TextLoggerHook } from './hooks/text-logger.js';
+import { TimerHook } from './hooks/timer.js';
+import type { AnyHook, HookConfig } from './runner/hook.js';
 
 /** A class of hook whose constructor takes one options object. */
 export type HookClass = new (options: never) => object;

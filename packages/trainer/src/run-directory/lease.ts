@@ -1,0 +1,159 @@
+// Keeps a second live run out of a directory or a prefix.
+//
+// The holder writes a small record, and writes it again every few seconds. A newcomer that sees the
+// record change is refused. One that sees it stand still, or knows that its process has died, takes
+// it over, so nothing ever needs unlocking. If the holder was only stalled, it finds another's record
+// at its next renewal and stops. Either way, exactly one goes on.
+import { randomUUID } from 'node:crypto';
+import { readFileSync, readlinkSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { setTimeout } from 'node:timers/promises';
+import { codeOf, SidelogError } from '@pkg/shared/errors';
+import { printable } from '@pkg/shared/text';
+
+const RENEW_MS = 4000;
+/** A holder that has not renewed for this long counts as dead. */
+const EXPIRY_MS = 20_000;
+const POLL_MS = 250;
+/** Every record is padded to this length, so that a new one always covers the old one. */
+const RECORD_LENGTH = 512;
+
+/** Where a lease's record is kept. */
+export interface LeaseStore {
+  read(): Promise<{ text: string; version: string } | undefined>;
+  /** Writes over that version, or where there is no record. Gives false if it knows of another. */
+  replace(text: string, version: string | undefined): Promise<boolean>;
+  remove(): Promise<void>;
+}
+
+interface Holder {
+  token: string;
+  host: string;
+  /** Equal for processes that can see each other's ids. */
+  pidSpace: string;
+  pid: number;
+  renewedAtMs: number;
+}
+
+export class Lease {
+  /** Gives the error, if another run ever takes the lease over. */
+  readonly lost: Promise<SidelogError>;
+  readonly #store: LeaseStore;
+  readonly #place: string;
+  readonly #me = { token: randomUUID(), host: hostname(), pidSpace: pidSpace(), pid: process.pid };
+  #onLost!: (error: SidelogError) => void;
+  #timer: NodeJS.Timeout | undefined;
+  #renewal: Promise<void> | undefined;
+
+  private constructor(store: LeaseStore, place: string) {
+    this.#store = store;
+    this.#place = printable(place);
+    this.lost = new Promise((resolve) => {
+      this.#onLost = resolve;
+    });
+  }
+
+  /**
+   * @param place What is being held, as errors should name it.
+   * @throws `ERR_IN_USE` if a live run holds it.
+   */
+  static async acquire(store: LeaseStore, place: string): Promise<Lease> {
+    const lease = new Lease(store, place);
+    await lease.#take();
+    // An outage must not end the run. It goes on renewing, and learns of any rival afterwards.
+    lease.#timer = setInterval(() => lease.renew().catch(() => {}), RENEW_MS).unref();
+    return lease;
+  }
+
+  /** @throws `ERR_IN_USE` if another run has taken the lease over. */
+  renew(): Promise<void> {
+    this.#renewal ??= this.#renew().finally(() => {
+      this.#renewal = undefined;
+    });
+    return this.#renewal;
+  }
+
+  async release(): Promise<void> {
+    clearInterval(this.#timer);
+    await this.#renewal?.catch(() => {});
+    if (holderOf(await this.#store.read())?.token === this.#me.token) await this.#store.remove();
+  }
+
+  async #take(): Promise<void> {
+    let first: { text: string; expiresAt: number } | undefined;
+    for (;;) {
+      const record = await this.#store.read();
+      const holder = holderOf(record);
+      // A write can arrive although its answer is lost.
+      if (holder?.token === this.#me.token) return;
+      if (record) {
+        // A record that does not parse may be in the middle of its first write.
+        const leftMs = holder ? EXPIRY_MS - Math.max(0, Date.now() - holder.renewedAtMs) : RENEW_MS;
+        first ??= { text: record.text, expiresAt: performance.now() + leftMs };
+        if (holder && !this.#isDead(holder) && record.text !== first.text) {
+          throw new SidelogError(
+            'ERR_IN_USE',
+            `${this.#place} is in use by a live run, ${nameOf(holder)}. Stop that run, or choose another place`,
+          );
+        }
+      }
+      const isFree =
+        !record || (holder && this.#isDead(holder)) || performance.now() >= (first?.expiresAt ?? 0);
+      if (isFree && (await this.#write(record?.version))) return;
+      await setTimeout(POLL_MS);
+    }
+  }
+
+  async #renew(): Promise<void> {
+    const record = await this.#store.read();
+    const holder = holderOf(record);
+    if (holder === undefined || holder.token === this.#me.token) {
+      if (!(await this.#write(record?.version))) await this.#renew();
+      return;
+    }
+    clearInterval(this.#timer);
+    const error = new SidelogError(
+      'ERR_IN_USE',
+      `Another run, ${nameOf(holder)}, has taken over ${this.#place}, so this one has stopped`,
+    );
+    this.#onLost(error);
+    throw error;
+  }
+
+  #write(version: string | undefined): Promise<boolean> {
+    const holder: Holder = { ...this.#me, renewedAtMs: Date.now() };
+    return this.#store.replace(JSON.stringify(holder).padEnd(RECORD_LENGTH), version);
+  }
+
+  #isDead({ pidSpace, pid }: Holder): boolean {
+    if (pidSpace !== this.#me.pidSpace) return false;
+    try {
+      process.kill(pid, 0);
+      return false;
+    } catch (error) {
+      return codeOf(error) === 'ESRCH';
+    }
+  }
+}
+
+function holderOf(record: { text: string } | undefined): Holder | undefined {
+  try {
+    return record && JSON.parse(record.text);
+  } catch {
+    return undefined;
+  }
+}
+
+function nameOf({ pid, host }: Holder): string {
+  return printable(`process ${pid} on ${host}`);
+}
+
+/** Containers can share a host name and still number their processes apart. */
+function pidSpace(): string {
+  try {
+    const boot = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
+    return `${hostname()} ${boot} ${readlinkSync('/proc/self/ns/pid')}`;
+  } catch {
+    return hostname();
+  }
+}

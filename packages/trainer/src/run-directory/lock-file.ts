@@ -1,0 +1,38 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { codeOf } from '@pkg/shared/errors';
+import type { LeaseStore } from './lease.js';
+
+/** A name that ends in `.tmp` is never mirrored. */
+const LOCK_FILE = '.lock.tmp';
+
+/** A lease's record as a file in a directory. The calls are synchronous, to leave rivals no gap. */
+export function lockFile(directory: string): LeaseStore {
+  const path = join(directory, LOCK_FILE);
+  const read = (): string | undefined => {
+    try {
+      return readFileSync(path, 'utf8');
+    } catch (error) {
+      if (codeOf(error) === 'ENOENT') return undefined;
+      throw error;
+    }
+  };
+  return {
+    async read() {
+      const text = read();
+      return text === undefined ? undefined : { text, version: text };
+    },
+    async replace(text, version) {
+      if (read() !== version) return false;
+      try {
+        // Writing in place never shows an empty file, and works on a full disk.
+        writeFileSync(path, text, { flag: version === undefined ? 'wx' : 'r+' });
+        return true;
+      } catch (error) {
+        if (codeOf(error) === 'EEXIST') return false;
+        throw error;
+      }
+    },
+    remove: async () => rmSync(path, { force: true }),
+  };
+}

@@ -1,0 +1,67 @@
+import { messageOf } from '@pkg/shared/errors';
+import { joinCluster } from '../distributed/join.js';
+import { Deadline } from '../run-directory/deadline.js';
+import { SILENT_LOGGER } from '../run-directory/logger.js';
+import type { AnyContext } from './context.js';
+import { Ending } from './ending.js';
+import { createContext } from './facade.js';
+import type { HookList } from './hook-list.js';
+import { train } from './loop.js';
+import { openRun } from './open-run.js';
+import type { RunData, Settings } from './options.js';
+import { watchSignals, yieldToSignal } from './signals.js';
+
+/** Opens a run, trains, and cleans up however it ends. It then throws the first error, if any. */
+export async function executeRun(
+  settings: Settings,
+  data: RunData<unknown>,
+  hooks: HookList,
+): Promise<AnyContext> {
+  const cluster = await joinCluster();
+  const deadline = new Deadline(settings.s3Options?.deadlineMs);
+  const ending = new Ending(cluster, () => deadline.start());
+  let logger = SILENT_LOGGER;
+  const stopWatching = watchSignals((signal) => {
+    logger.info(`${signal}: stopping after this step. Send it again to exit at once.`);
+    ending.stop(signal);
+  });
+
+  let context: AnyContext | undefined;
+  const cleanups: (() => unknown)[] = [() => cluster.leave()];
+  const defer = (cleanup: () => unknown): void => void cleanups.unshift(cleanup);
+  const attempt = async (work: () => unknown): Promise<void> => {
+    try {
+      await work();
+    } catch (error) {
+      if (ending.fail(error) && ending.errors.length > 1)
+        logger.warn(`A further error: ${messageOf(error)}`);
+      cluster.fail(ending.errors[0]);
+    }
+  };
+
+  await attempt(async () => {
+    const onLogger = (opened: typeof logger): void => {
+      logger = opened;
+    };
+    const run = await openRun({
+      settings,
+      data,
+      hooks,
+      cluster,
+      ending,
+      deadline,
+      defer,
+      onLogger,
+    });
+    context = createContext(run);
+    const closeRequests = (): void => run.checkpointer.close();
+    cleanups.unshift(closeRequests, () => run.background.close(), ...hooks.afterRunCalls(context));
+    await train(run, context);
+  });
+  for (const cleanup of cleanups) await attempt(cleanup);
+
+  stopWatching();
+  if (ending.errors.length > 0) throw ending.errors[0];
+  yieldToSignal(ending.reason);
+  return context as AnyContext;
+}

@@ -1,0 +1,36 @@
+import type { Checkpointer } from '../checkpoint/checkpointer.js';
+import type { Trained } from '../checkpoint/snapshot.js';
+import type { Feed } from '../data/feed.js';
+import type { DataSource } from '../data/source.js';
+import type { Logger } from '../run-directory/logger.js';
+import type { Executor } from '../step/executor.js';
+import type { Activity } from './activity.js';
+import type { Background } from './background.js';
+import type { Ending } from './ending.js';
+import type { HookList } from './hook-list.js';
+import type { Settings } from './options.js';
+import type { Progress } from './progress.js';
+import type { RunLogs } from './run-logs.js';
+
+/** A run that has opened. It is whole from the start, and each part looks after what changes in it. */
+export interface Run extends Trained {
+  readonly settings: Settings;
+  readonly hooks: HookList;
+  readonly executor: Executor;
+  readonly feed: Feed;
+  readonly val: DataSource<unknown> | undefined;
+  readonly progress: Progress;
+  readonly activity: Activity;
+  readonly background: Background;
+  readonly ending: Ending;
+  readonly checkpointer: Checkpointer;
+  readonly logger: Logger;
+  /** On rank 0 only. */
+  readonly logs: RunLogs | undefined;
+  readonly seed: number;
+  readonly workDir: string;
+  /** The iteration of the checkpoint that it went on from, else 0. */
+  readonly startIter: number;
+  /** The learning rate that the optimizer came with. */
+  readonly baseLr: number;
+}

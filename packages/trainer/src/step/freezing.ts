@@ -1,0 +1,80 @@
+import * as tf from '@tensorflow/tfjs';
+import type { WeightSet } from './weights.js';
+
+type Layer = tf.layers.Layer;
+/** A field that says whether something is trained. */
+type Flag = [holder: object, field: 'trainable' | 'trainable_'];
+
+/** The flags at the start of a run, and at its checkpoint. */
+export interface SavedFreezing {
+  initial: boolean[];
+  current: boolean[];
+}
+
+/**
+ * What is frozen, so that a resumed run has it as hooks left it. Models, layers, their weights and
+ * their variables each have a flag, and setting one may or may not set others, so all are kept.
+ */
+export class Freezing {
+  readonly #weights: WeightSet;
+  readonly #layers: Layer[];
+  readonly #flags: Flag[];
+  readonly #initial: boolean[];
+
+  constructor(weights: WeightSet) {
+    this.#weights = weights;
+    this.#layers = withInnerLayers(weights.models);
+    const layerWeights = this.#layers.flatMap((layer) => Reflect.get(layer, '_trainableWeights'));
+    this.#flags = [
+      ...[...this.#layers, ...layerWeights].map((holder): Flag => [holder, 'trainable_']),
+      ...weights.all.map(({ variable }): Flag => [variable, 'trainable']),
+    ];
+    this.#initial = this.#read();
+  }
+
+  save(): SavedFreezing {
+    return { initial: this.#initial, current: this.#read() };
+  }
+
+  /**
+   * If the program now starts with other flags than it did, the user has changed it, and they stay.
+   *
+   * @param trainable Whether each weight was trained, which is all that older checkpoints say.
+   */
+  restore(saved: SavedFreezing | undefined, trainable: boolean[]): void {
+    if (saved?.initial.length !== this.#flags.length) this.#restoreByWeight(trainable);
+    else if (saved.initial.every((flag, index) => flag === this.#initial[index])) {
+      for (const [index, [holder, field]] of this.#flags.entries())
+        Reflect.set(holder, field, saved.current[index]);
+    }
+  }
+
+  #read(): boolean[] {
+    return this.#flags.map(([holder, field]) => Boolean(Reflect.get(holder, field)));
+  }
+
+  #restoreByWeight(trainable: boolean[]): void {
+    const { all } = this.#weights;
+    const now = new Set(this.#weights.trainable());
+    if (all.every((weight, index) => now.has(weight) === trainable[index])) return;
+    const wanted = new Set<tf.Tensor>(
+      all.filter((_, index) => trainable[index]).map(({ variable }) => variable),
+    );
+    for (const layer of this.#layers) {
+      const weights = layer.weights.map((weight) => weight.read());
+      if (weights.length > 0) layer.trainable = weights.some((variable) => wanted.has(variable));
+    }
+    for (const { variable } of all) variable.trainable = wanted.has(variable);
+  }
+}
+
+/** The layers and all inside them: a model's layers, a wrapper's layer, a recurrent layer's cells. */
+function withInnerLayers(outer: readonly Layer[]): Layer[] {
+  const layers = new Set(outer);
+  for (const layer of layers) {
+    // A `Sequential` has an inner model too, but only once it has been called.
+    const fields = layer instanceof tf.LayersModel ? layer.layers : Object.values(layer).flat();
+    for (const field of fields) if (field instanceof tf.layers.Layer) layers.add(field);
+  }
+  return [...layers];
+}
