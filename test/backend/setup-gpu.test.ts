@@ -18,7 +18,7 @@ import {
 } from './stand-ins.ts';
 
 /** Builds JAX's two wheels and one of NVIDIA's for each version of CUDA, and returns their folder. */
-function buildWheels(python) {
+function buildWheels(python, versions = [12, 13]) {
   const wheels = scratchDir();
   const build = (name, files, metadata = []) => {
     const id = `${name.replaceAll('-', '_')}-0.11.2`;
@@ -37,7 +37,7 @@ function buildWheels(python) {
       cwd,
     });
   };
-  for (const cuda of [12, 13]) {
+  for (const cuda of versions) {
     build(`jax-cuda${cuda}-pjrt`, pluginFiles(cuda));
     build(`nvidia-cuda-nvcc-cu${cuda}`, toolkitFiles(cuda));
     build(`jax-cuda${cuda}-plugin`, {}, [
@@ -124,6 +124,14 @@ describe.runIf(hasConda())('tfjs-trainer setup for a GPU', { timeout: 600_000 },
     const card = withCard(nvidiaSmi(1, driver, capability));
     expect((await cli(['setup', 'xla', '--force'], card)).stdout).toContain(XLA_WORKS);
     expect([12, 13].filter(installed)).toEqual([cuda]);
+  });
+
+  test("a Python that has no wheel for CUDA 13 gets CUDA 12's, unless 13 was asked for", async () => {
+    const PIP_FIND_LINKS = buildWheels(join(serversBin(), 'python3'), [12]);
+    const machine = { ...withCard(), PIP_FIND_LINKS };
+    expect((await cli(['setup', 'xla', '--force', '--cuda', '13'], machine)).code).toBe(1);
+    const { stdout } = await cli(['setup', 'xla', '--force'], machine);
+    expect(stdout).toMatch(/Passing over CUDA 13: .*xla_cuda12.*The XLA backend works/s);
   });
 
   test('a driver that is too old and a download that fails are errors, and what worked stays', async () => {

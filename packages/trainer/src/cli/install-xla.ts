@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { SidelogError } from '@pkg/shared/errors';
+import { messageOf, SidelogError } from '@pkg/shared/errors';
 import which from 'which';
 import type { CudaVersion } from '../backend/cuda/nvidia.js';
 import { SETUP_XLA_DIR, WHEELS_DIR } from '../backend/xla/location.js';
@@ -13,16 +13,31 @@ const require = createRequire(import.meta.url);
 /** The backend's calls are those of the plugin's release 0.11. An older Python gets an older one. */
 const RELEASES = '<0.12';
 
-/** Installs JAX's CUDA plugin and NVIDIA's libraries in `WHEELS_DIR`, and gives the plugin's path. */
-export function installWheels(version: CudaVersion): string {
+/**
+ * Installs JAX's CUDA plugin and NVIDIA's libraries in `WHEELS_DIR`, for the first of these versions
+ * of CUDA that pip can get, and gives the plugin's path. CUDA 13's plugin needs Python 3.11.
+ */
+export function installWheels([version, ...others]: CudaVersion[]): string {
   if (process.platform !== 'linux') {
     throw new SidelogError('ERR_SETUP_FAILED', "XLA's CUDA plugin exists only for Linux and WSL 2");
   }
+  const python = findPythonWithPip();
+  try {
+    return pipInstall(python, version);
+  } catch (error) {
+    if (others.length === 0) throw error;
+    console.log(`Passing over CUDA ${version}: ${messageOf(error)}`);
+    rmSync(WHEELS_DIR, { recursive: true, force: true });
+    return installWheels(others);
+  }
+}
+
+function pipInstall(python: string, version: CudaVersion): string {
   const name = `jax-cuda${version}-plugin`;
   const flags = ['--target', WHEELS_DIR, '--only-binary=:all:', '--no-compile', '--no-input'];
   runStep(
     `Installing ${name} and CUDA's libraries with pip (a few gigabytes)`,
-    findPythonWithPip(),
+    python,
     ['-m', 'pip', 'install', ...flags, `${name}[with-cuda]${RELEASES}`],
     // Neither setting is meant for an install into a folder, and either would stop it.
     { cwd: SETUP_XLA_DIR, env: { PIP_USER: '0', PIP_REQUIRE_VIRTUALENV: '0' } },

@@ -45,10 +45,10 @@ export async function setUpXla(flags: XlaSetupFlags): Promise<string> {
       console.log(`Passing over ${plugin}: ${messageOf(error)}`);
     }
   }
-  const version = flags.cuda ?? chooseCudaVersion();
+  const versions = flags.cuda ? [flags.cuda] : cudaVersionsToTry();
   return reinstall(SETUP_XLA_DIR, async () => {
     installKoffi();
-    const plugin = installWheels(version);
+    const plugin = installWheels(versions);
     const outcome = await check(plugin, flags);
     recordPlugin(plugin);
     return outcome;
@@ -60,11 +60,11 @@ function existingPlugins(version: CudaVersion | undefined): string[] {
   return [...all].filter((plugin) => !version || plugin.includes(`xla_cuda${version}`));
 }
 
-function chooseCudaVersion(): CudaVersion {
+function cudaVersionsToTry(): CudaVersion[] {
   // The driver that will run it is unknown, and every driver that runs 13 also runs 12.
-  if (!hasNvidiaGpu()) return '12';
-  const [newest] = supportedCudaVersions();
-  if (newest) return newest;
+  if (!hasNvidiaGpu()) return ['12'];
+  const versions = supportedCudaVersions();
+  if (versions.length > 0) return versions;
   throw new SidelogError(
     'ERR_SETUP_FAILED',
     "this machine's NVIDIA driver or card is too old for XLA's plugin, which needs CUDA 12",
