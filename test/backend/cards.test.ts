@@ -74,6 +74,11 @@ test('the instances of a card that MIG has split count as cards', async () => {
   expect(await take(smi, { LOCAL_RANK: '1' })).toMatchObject({ visible: 'MIG-b-2' });
 });
 
+test('a broken card does not hide the others', async () => {
+  const smi = `${nvidiaSmi(2)}; echo 'Unable to determine the device handle for gpu 0000:41:00.0'; exit 255`;
+  expect(await take(smi, { LOCAL_RANK: '1' })).toMatchObject({ visible: '1' });
+});
+
 test('with no card, nothing is set', async () => {
   expect(await take(nvidiaSmi(0), { LOCAL_RANK: '1' })).toEqual({});
 });

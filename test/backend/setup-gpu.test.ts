@@ -193,6 +193,14 @@ describe.runIf(hasConda())('tfjs-trainer setup for a GPU', { timeout: 600_000 },
     });
   });
 
+  test('setup and doctor pass on what a failing nvidia-smi says', async () => {
+    const complaint = 'Failed to initialize NVML: Driver/library version mismatch';
+    for (const command of ['setup', 'doctor']) {
+      const { stdout } = await cli([command], withCard(`echo '${complaint}'; exit 18`));
+      expect(stdout.trimEnd().split('\n').at(-1)).toContain(`nvidia-smi says: ${complaint}`);
+    }
+  });
+
   test('npm start ends on a card that came after a set-up for the CPU, and then skips setup', async () => {
     expect((await beforeStart()).stdout).toMatch(/^The native backend works/);
     expect((await beforeStart()).stdout).toBe('');

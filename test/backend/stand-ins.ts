@@ -23,8 +23,14 @@ export function pathWith(scripts, path = process.env.PATH) {
 export function nvidiaSmi(cards, driver = '580.65.06', capability = '9.0') {
   const each = (line) => Array.from({ length: cards }, (_, index) => line(index)).join('\n');
   const listing = each((index) => `GPU ${index}: Stand-in (UUID: GPU-${index})`);
-  const figures = each(() => `${driver}, ${capability}`);
-  return cards > 0 ? `[ "$1" = -L ] && echo '${listing}' || echo '${figures}'` : 'exit 6';
+  if (cards === 0) return 'exit 6';
+  const refusal = `echo 'Field "compute_cap" is not a valid field to query.'; exit 2`;
+  const isOld = Number.parseFloat(driver) < 500;
+  return `case $1 in
+    -L) echo '${listing}';;
+    *compute_cap*) ${isOld ? refusal : `echo '${each(() => capability)}'`};;
+    *driver_version*) echo '${each(() => driver)}';;
+  esac`;
 }
 
 /** This process's environment, less whatever bears on the choice of a plugin or a card. */

@@ -1,5 +1,10 @@
 import { printable } from '@pkg/shared/text';
-import { hasNvidiaGpu, installedCards, visibleCards } from '../backend/cuda/nvidia.js';
+import {
+  driverComplaint,
+  hasNvidiaGpu,
+  installedCards,
+  visibleCards,
+} from '../backend/cuda/nvidia.js';
 import { nativePackageDirs, TFJS_DIR } from '../backend/native/location.js';
 import { findPlugin } from '../backend/xla/plugin.js';
 import { findConda } from './install-native.js';
@@ -33,11 +38,22 @@ export async function doctor(): Promise<void> {
   ];
   for (const [label, text] of rows) console.log(`${label.padEnd(16)}${printable(text)}`);
 
-  const advice = installedCards().length > 0 ? gpuAdvice(xla, native) : cpuAdvice(native, conda);
+  const advice =
+    installedCards().length > 0
+      ? gpuAdvice(xla, native)
+      : [driverAdvice(), cpuAdvice(native, conda)].filter(Boolean).join('\n');
   const isUnusable = !automatic.works || (hasNvidiaGpu() && !isOnGpu(automatic));
   const otherwise = isUnusable ? 'The last line above needs mending.' : 'There is nothing to mend.';
-  console.log(`\n${advice ?? otherwise}`);
+  console.log(`\n${advice || otherwise}`);
   if (isUnusable) process.exitCode = 1;
+}
+
+/** What to say if `nvidia-smi` fails. An image may have it and no card, so that is no error. */
+export function driverAdvice(): string | undefined {
+  const complaint = driverComplaint();
+  return complaint
+    ? `If this machine has an NVIDIA GPU, mend its driver. nvidia-smi says: ${printable(complaint)}`
+    : undefined;
 }
 
 function describeCards(): string {

@@ -1,5 +1,6 @@
 import { messageOf, SidelogError } from '@pkg/shared/errors';
 import { hasNvidiaGpu, installedCards } from '../backend/cuda/nvidia.js';
+import { driverAdvice } from './doctor.js';
 import { hasCudaBuild } from './install-native.js';
 import { type NativeFlags, setUpNative } from './setup-native.js';
 import { setUpXla, type XlaSetupFlags } from './setup-xla.js';
@@ -30,7 +31,7 @@ export async function setup(
   if (flags.gpu) console.log('Run `npx tfjs-trainer doctor` on a machine with the card.');
   else if (installedCards().length > 0) {
     console.log('The NVIDIA GPU was not set up, because CUDA_VISIBLE_DEVICES hides it.');
-  }
+  } else if (driverAdvice()) console.log(driverAdvice());
 }
 
 /** Sets the card up through XLA, or failing that through the native backend. */

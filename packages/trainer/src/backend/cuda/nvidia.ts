@@ -1,5 +1,6 @@
 // What NVIDIA's driver says about this machine, whatever a backend makes of it.
 import { spawnSync } from 'node:child_process';
+import { codeOf } from '@pkg/shared/errors';
 
 /** The major versions of CUDA for which the XLA plugin is built, newest first. */
 export const CUDA_VERSIONS = ['13', '12'] as const;
@@ -13,17 +14,30 @@ const MINIMUM: Record<CudaVersion, { driver: number; capability: number }> = {
   12: { driver: 525, capability: 5.2 },
 };
 
-let installed: string[] | undefined;
+/** Without persistence mode the driver starts every card first, which takes seconds for each. */
+const TIMEOUT_MS = 60_000;
+
+/** What `nvidia-smi` printed, and why it failed if it did. */
+type Answer = { text: string; complaint?: string };
+
+let listing: Answer | undefined;
+
+function listCards(): Answer {
+  listing ??= nvidiaSmi('-L');
+  return listing;
+}
 
 /** The cards that the driver lists, as `CUDA_VISIBLE_DEVICES` would name them. */
 export function installedCards(): string[] {
-  if (installed === undefined) {
-    const listing = nvidiaSmi('-L');
-    // A card that is split into MIG instances can be used only through them.
-    const instances = listing.match(/MIG-[^)\s]+/g);
-    installed = instances ?? (listing.match(/^GPU \d+/gm) ?? []).map((_, index) => String(index));
-  }
-  return installed;
+  const { text } = listCards();
+  // A card that is split into MIG instances can be used only through them.
+  const instances = text.match(/MIG-[^)\s]+/g);
+  return instances ?? (text.match(/^GPU \d+:/gm) ?? []).map((_, index) => String(index));
+}
+
+/** Why `nvidia-smi` is there and lists no card, such as a driver that awaits a reboot. */
+export function driverComplaint(): string | undefined {
+  return installedCards().length === 0 ? listCards().complaint : undefined;
 }
 
 /** The cards that this process may use: those in `CUDA_VISIBLE_DEVICES`, or else all. */
@@ -42,19 +56,27 @@ export function hasNvidiaGpu(): boolean {
 
 /** The versions of CUDA that the driver and every card support. With no card, that is all of them. */
 export function supportedCudaVersions(): CudaVersion[] {
-  const cards = nvidiaSmi('--query-gpu=driver_version,compute_cap', '--format=csv,noheader')
-    .split('\n')
-    .map((line) => line.split(',').map(Number.parseFloat));
+  // One query each, because an old driver refuses the whole of one that asks for compute_cap.
+  const [drivers, capabilities] = ['driver_version', 'compute_cap'].map((field) =>
+    nvidiaSmi(`--query-gpu=${field}`, '--format=csv,noheader')
+      .text.split('\n')
+      .map(Number.parseFloat),
+  );
   // A figure that the driver does not give is NaN, and rules nothing out.
-  return CUDA_VERSIONS.filter((version) => {
-    const minimum = MINIMUM[version];
-    return !cards.some(
-      ([driver, capability]) => driver < minimum.driver || capability < minimum.capability,
-    );
-  });
+  return CUDA_VERSIONS.filter(
+    (version) =>
+      !drivers.some((driver) => driver < MINIMUM[version].driver) &&
+      !capabilities.some((capability) => capability < MINIMUM[version].capability),
+  );
 }
 
-function nvidiaSmi(...args: string[]): string {
-  const { status, stdout } = spawnSync('nvidia-smi', args, { encoding: 'utf8', timeout: 10_000 });
-  return status === 0 ? stdout : '';
+function nvidiaSmi(...args: string[]): Answer {
+  const { status, stdout, stderr, error } = spawnSync('nvidia-smi', args, {
+    encoding: 'utf8',
+    timeout: TIMEOUT_MS,
+  });
+  // One broken card makes it fail, but it still lists the others.
+  const text = stdout ?? '';
+  if (status === 0 || codeOf(error) === 'ENOENT') return { text };
+  return { text, complaint: error?.message ?? `${stdout}${stderr}`.trim().split('\n')[0] };
 }
