@@ -79,8 +79,11 @@ test('a broken card does not hide the others', async () => {
   expect(await take(smi, { LOCAL_RANK: '1' })).toMatchObject({ visible: '1' });
 });
 
-test('with no card, nothing is set', async () => {
-  expect(await take(nvidiaSmi(0), { LOCAL_RANK: '1' })).toEqual({});
+test('with no card listed, nothing is set, and a later rank has a warning in case it finds one', async () => {
+  expect(await take(nvidiaSmi(0), { LOCAL_RANK: '0' })).toEqual({});
+  expect(await take(nvidiaSmi(0), { LOCAL_RANK: '1' })).toEqual({
+    warning: expect.stringMatching(/nvidia-smi .* \(LOCAL_RANK=1\) may share its card/),
+  });
 });
 
 for (const [launcher, flags] of Object.entries({

@@ -1,4 +1,4 @@
-import { findLocalRank } from '../local-rank.js';
+import { findLocalRank, sharedCardWarning } from '../local-rank.js';
 import { installedCards, visibleCards } from './nvidia.js';
 
 /** The outcome of {@link takeCard}. */
@@ -33,8 +33,13 @@ export function areCardsHidden(): boolean {
 
 function chooseCard(cards: string[]): Card {
   // A single card in the variable is a choice already made, as by `srun --gpus-per-task=1`.
-  const isAssigned = cards.length === 1 && process.env.CUDA_VISIBLE_DEVICES !== undefined;
-  if (cards.length === 0 || isAssigned) return {};
+  if (cards.length <= 1 && process.env.CUDA_VISIBLE_DEVICES !== undefined) return {};
+  // A container can have cards and no nvidia-smi.
+  if (cards.length === 0) {
+    return {
+      warning: sharedCardWarning('Neither nvidia-smi nor CUDA_VISIBLE_DEVICES lists a card'),
+    };
+  }
 
   const rank = findLocalRank();
   const index = rank?.index ?? 0;
