@@ -58,6 +58,32 @@ describe.runIf(hasConda())('useBackend and XLA plugins', () => {
     );
   });
 
+  describe('after the program has imported a native package that opens the cards', () => {
+    const loader = new URL(
+      '../../packages/trainer/dist/backend/native/load-package.js',
+      import.meta.url,
+    );
+    const IMPORT = `(await import('${loader}')).loadNativePackage(); tf.backend().isUsingGpuDevice = true;`;
+
+    test('the automatic choice keeps that package', async () => {
+      expect(await run(`${IMPORT} await use();`)).toEqual([
+        expect.stringMatching(/^Backend: tensorflow on the GPU .*XLA is faster, but .* imported/),
+      ]);
+    });
+
+    test('a rank is warned, and is not said to have its own card', async () => {
+      const env = { cards: 2, LOCAL_RANK: '1' };
+      expect(
+        await run(`${IMPORT} await use(); console.log(process.env.CUDA_VISIBLE_DEVICES);`, env),
+      ).toEqual([
+        expect.stringMatching(
+          /^Backend: tensorflow on the GPU \([^)]*2\.15\.0\)\. .* imported before/,
+        ),
+        'undefined',
+      ]);
+    });
+  });
+
   test('with no card, opens XLA only when it is named, and then says that there is none', async () => {
     const [automatic] = await run('await use();', {
       cards: 0,

@@ -1,6 +1,7 @@
 // The automatic choice of a backend.
 import { codeOf, messageOf } from '@pkg/shared/errors';
 import type { LoadedBackend, LoadSettings } from './backend.js';
+import { takeCard } from './cuda/card.js';
 import { hasNvidiaGpu } from './cuda/nvidia.js';
 import { loadNative } from './native/load.js';
 import { loadWasm } from './wasm/load.js';
@@ -21,6 +22,13 @@ const USER_ERRORS: unknown[] = ['ERR_INVALID_OPTION', 'ERR_MPI'];
  * hardware adapter, WASM. Under `requireGpu`, WebGPU comes before native TensorFlow on the CPU.
  */
 export async function loadBest(settings: LoadSettings, requireGpu: boolean): Promise<Choice> {
+  if (hasNvidiaGpu() && takeCard().isOpenedByImport) {
+    // Without memory growth, TensorFlow takes nearly all of the card and leaves XLA no room.
+    const imported = loadNative(settings);
+    const advice =
+      'XLA is faster, but the program has imported the native package, which holds the card';
+    return { ...imported, warning: imported.warning ?? advice };
+  }
   const xla = hasNvidiaGpu() ? await attempt(() => loadXla(settings, { allowCpu: false })) : {};
   if (xla.loaded) return xla.loaded;
 

@@ -1,4 +1,6 @@
+import * as tf from '@tensorflow/tfjs';
 import { findLocalRank, sharedCardWarning } from '../local-rank.js';
+import { nativeBackend } from '../native/binding.js';
 import { installedCards, visibleCards } from './nvidia.js';
 
 /** The outcome of {@link takeCard}. */
@@ -7,6 +9,8 @@ export interface Card {
   label?: string;
   /** Why this rank may not have the card to itself. */
   warning?: string;
+  /** Whether the program opened the cards first, by importing a native package itself. */
+  isOpenedByImport?: boolean;
 }
 
 let taken: Card | undefined;
@@ -22,13 +26,25 @@ let offered: string[] | undefined;
  */
 export function takeCard(): Card {
   offered ??= visibleCards();
-  taken ??= chooseCard(offered);
+  taken ??= isNativeOnGpu() ? cardOfEarlyImport(offered) : chooseCard(offered);
   return taken;
 }
 
 /** Whether the user or a scheduler has hidden some of the machine's cards from this process. */
 export function areCardsHidden(): boolean {
   return (offered ?? visibleCards()).length < installedCards().length;
+}
+
+function isNativeOnGpu(): boolean {
+  return Boolean(tf.findBackendFactory('tensorflow')) && nativeBackend().isUsingGpuDevice;
+}
+
+function cardOfEarlyImport(cards: string[]): Card {
+  const warning =
+    'The native package was imported before useBackend could give it one card, so every rank ' +
+    'computes on the first and may upload to the last; remove the import, or name one card in ' +
+    'CUDA_VISIBLE_DEVICES';
+  return { isOpenedByImport: true, warning: cards.length > 1 ? warning : undefined };
 }
 
 function chooseCard(cards: string[]): Card {

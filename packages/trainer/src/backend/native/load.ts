@@ -3,8 +3,7 @@ import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 import { replaceGradients } from '../../corrections/gradients.js';
 import type { LoadedBackend, LoadSettings } from '../backend.js';
-import { type Card, takeCard } from '../cuda/card.js';
-import { visibleCards } from '../cuda/nvidia.js';
+import { takeCard } from '../cuda/card.js';
 import { nativeBackend } from './binding.js';
 import { replaceKernels } from './kernels.js';
 import { loadNativePackage } from './load-package.js';
@@ -15,15 +14,12 @@ const CUDA_OPTIONS = [
   { option: 'deterministic', when: true, variable: 'TF_DETERMINISTIC_OPS', value: '1' },
 ] as const;
 
-/** The card that libtensorflow was shown as it loaded. */
-let card: Card | undefined;
-
 /** Loads native TensorFlow, and replaces the kernels and gradients that waste its time. */
 export function loadNative(settings: LoadSettings): LoadedBackend {
   const isLoaded = Boolean(tf.findBackendFactory('tensorflow'));
   if (!isLoaded) {
     prepareCpu();
-    card = prepareCuda(settings);
+    prepareCuda(settings);
   }
   const { name } = loadNativePackage();
   replaceKernels();
@@ -33,7 +29,7 @@ export function loadNative(settings: LoadSettings): LoadedBackend {
   const detail = `${name}, libtensorflow ${binding.TF_Version}`;
   if (!isUsingGpuDevice) return { backend: 'tensorflow', device: 'cpu', detail };
   refuseLateOptions(settings);
-  const { label, warning } = card ?? cardOfEarlyImport(name);
+  const { label, warning } = takeCard();
   return {
     backend: 'tensorflow',
     device: 'gpu',
@@ -51,13 +47,13 @@ function prepareCpu(): void {
   process.env.TF_CPU_BFC_MEM_LIMIT_IN_MB ??= String(Math.ceil(totalmem() / 2 ** 20));
 }
 
-function prepareCuda(settings: LoadSettings): Card {
+function prepareCuda(settings: LoadSettings): void {
   // Otherwise TensorFlow takes nearly all of the card's memory at once.
   process.env.TF_FORCE_GPU_ALLOW_GROWTH ??= 'true';
   for (const { option, when, variable, value } of CUDA_OPTIONS) {
     if (settings[option] === when) process.env[variable] = value;
   }
-  return takeCard();
+  takeCard();
 }
 
 /** Throws if an option needs a variable that was not set when the library loaded. */
@@ -71,14 +67,4 @@ function refuseLateOptions(settings: LoadSettings): void {
       );
     }
   }
-}
-
-/** The program imported the native package itself, and so showed it every visible card. */
-function cardOfEarlyImport(name: string): Card {
-  if (visibleCards().length < 2) return {};
-  return {
-    warning:
-      `${name} was imported before useBackend could give it one card, so every rank computes on ` +
-      'the first and uploads to the last; remove the import, or name one card in CUDA_VISIBLE_DEVICES',
-  };
 }
