@@ -214,6 +214,14 @@ describe.runIf(hasConda())('tfjs-trainer setup for a GPU', { timeout: 600_000 },
     });
   });
 
+  test('doctor passes a card that admits one process at a time', async () => {
+    const STAND_IN_LOCK = join(scratchDir(), 'card');
+    expect(await cli(['doctor'], { ...withCard(), STAND_IN_LOCK })).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/xla +works.*picks xla/s),
+    });
+  });
+
   test("the native backend gets CUDA's libraries and is pointed at its tools, and XLA stays", async () => {
     const noCard = withCard(nvidiaSmi(0), condaWithoutCuda());
     const { code, stdout } = await cli(['setup', 'tensorflow', '--gpu'], noCard);

@@ -1,10 +1,13 @@
 // A stand-in for JAX's CUDA plugin. It is the plugin that STAND_IN_CPU_PLUGIN names, except that it
 // calls itself CUDA, needs a visible card, and reports the card and the options that it was given.
+// With STAND_IN_LOCK, it locks that file as a card in exclusive mode admits one process.
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 
 // The table of calls and each call's arguments are rows of 8-byte words.
 typedef void* (*Call)(uint64_t* args);
@@ -34,6 +37,8 @@ static void* error_destroy(uint64_t* args) {
 static void* create(uint64_t* args) {
   const char* cards = getenv("CUDA_VISIBLE_DEVICES");
   if (cards == NULL || *cards == 0) return (void*)no_gpu;
+  const char* lock = getenv("STAND_IN_LOCK");
+  if (lock && flock(open(lock, O_CREAT | O_RDWR, 0600), LOCK_EX | LOCK_NB)) return (void*)no_gpu;
   printf("Opened card %s", cards);
   for (uint64_t index = 0; index < args[3]; index++) {
     const uint64_t* option = (uint64_t*)args[2] + 7 * index;

@@ -15,13 +15,12 @@ import { type Probe, probe } from './probe.js';
  * is 1 if `useBackend()` would fail, or would leave a visible NVIDIA card unused.
  */
 export async function doctor(): Promise<void> {
-  const [xla, native, webGpu, wasm, automatic] = await Promise.all([
-    probe('xla'),
-    probe('tensorflow'),
-    probe('webgpu'),
-    probe('wasm'),
-    probe(),
-  ]);
+  // One at a time, because a cluster's card often admits only one process.
+  const xla = await probe('xla');
+  const native = await probe('tensorflow');
+  const webGpu = await probe('webgpu');
+  const wasm = await probe('wasm');
+  const automatic = await probe();
   const conda = findConda();
   const rows = [
     ['Node', `${process.version} on ${process.platform} ${process.arch}`],
