@@ -18,15 +18,14 @@ function receipt() {
   return join(recordedPlugin() ? SETUP_XLA_DIR : SETUP_DIR, 'works-on-gpu');
 }
 
-// The tests need the native backend in any case. Other commands make do with a named plugin.
-const declined = process.argv.includes('--only-with-conda')
-  ? findConda() === undefined
-  : Boolean(process.env.SIDELOG_XLA_PLUGIN);
+// The tests need the native backend in any case, and no card. Other commands make do with a named plugin.
+const isForTests = process.argv.includes('--only-with-conda');
+if (isForTests) process.env.CUDA_VISIBLE_DEVICES = '';
+const declined = isForTests ? findConda() === undefined : Boolean(process.env.SIDELOG_XLA_PLUGIN);
 
 if (!declined && !existsSync(receipt())) {
   const bin = join(import.meta.dirname, '../packages/trainer/bin/tfjs-trainer.js');
   const { status } = spawnSync(process.execPath, [bin, 'setup'], { stdio: 'inherit' });
   if (status !== 0) console.error('Going on with the best backend that works.');
-  else if (existsSync(dirname(receipt())) && !process.env.SIDELOG_XLA_PLUGIN)
-    writeFileSync(receipt(), '');
+  else if (existsSync(dirname(receipt()))) writeFileSync(receipt(), '');
 }

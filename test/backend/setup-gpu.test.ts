@@ -201,6 +201,13 @@ describe.runIf(hasConda())('tfjs-trainer setup for a GPU', { timeout: 600_000 },
     }
   });
 
+  test('npm test sets up the native backend and leaves a card alone', async () => {
+    const { stdout } = await node(['scripts/native.js', '--only-with-conda'], withCard());
+    expect(stdout).toMatch(/^The native backend works/);
+    expect(existsSync(xlaDir)).toBe(false);
+    rmSync(join(modules, '.sidelog/works'));
+  });
+
   test('npm start ends on a card that came after a set-up for the CPU, and then skips setup', async () => {
     expect((await beforeStart()).stdout).toMatch(/^The native backend works/);
     expect((await beforeStart()).stdout).toBe('');
