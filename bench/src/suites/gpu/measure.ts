@@ -1,5 +1,5 @@
 // `measure.js JOB`, with a `Job` as JSON, trains through the Runner with logging on, and prints a `Timing`.
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import {
   arrayDataset,
   type Hook,
@@ -47,9 +47,14 @@ const fitting = Math.floor(
 );
 const data = randomData(workload, batchSize * Math.min(MAX_BATCHES, fitting));
 
-/** Linux counts each thread's time on a processor, in nanoseconds. */
+/** This thread's time on a processor so far. */
 function threadMs(): number {
-  return Number.parseInt(readFileSync('/proc/thread-self/schedstat', 'utf8'), 10) / 1e6;
+  const nanoseconds = '/proc/thread-self/schedstat';
+  if (existsSync(nanoseconds)) return Number.parseInt(readFileSync(nanoseconds, 'utf8'), 10) / 1e6;
+  // Sandboxes such as gVisor have only the user and system times, in ticks of 10 ms.
+  const afterName = readFileSync('/proc/thread-self/stat', 'utf8').replace(/^.*\) /, '');
+  const [user, system] = afterName.split(' ').slice(11).map(Number);
+  return 10 * (user + system);
 }
 
 const clock = { steps: 0, wallMs: 0, threadMs: 0, stepStartMs: 0, inStepsMs: 0 };
