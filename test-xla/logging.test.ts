@@ -41,14 +41,14 @@ test('the scalars of an interval, of any type, come back in one read that never 
   const work = await watch(() =>
     train({ maxIters: 100, hooks: [new TensorBoardHook({ interval: 10 })] }),
   );
-  expect(work).toMatchObject({ reads: 10, blockingReads: 0, launches: 100 + 10 });
+  expect(work).toMatchObject({ reads: 10, blockingWaits: 0, launches: 100 + 10 });
 });
 
 test('the loop goes on while no read comes back, and then logs what a loop that waits does', async () => {
   const [overlapped, waiting] = [scratchDir(), scratchDir()];
   const wait = {
     priority: 'LOWEST',
-    betweenIters: ({ afterRead }) => afterRead(Promise.resolve(), () => {}),
+    betweenIters: ({ afterRead }) => new Promise((done) => afterRead(Promise.resolve(), done)),
   };
   await train({ workDir: waiting, hooks: [...loggers(), wait] });
 
@@ -64,7 +64,7 @@ test('the loop goes on while no read comes back, and then logs what a loop that 
   };
   const work = await watch(() => train({ workDir: overlapped, hooks: [...loggers(), open] }));
 
-  expect(work.blockingReads).toBe(0);
+  expect(work.blockingWaits).toBe(0);
   const events = await eventsOf(overlapped);
   expect(events).toEqual(await eventsOf(waiting));
   const stepsOf = (tag) => events.filter((event) => event.tag === tag).map(({ step }) => step);
@@ -95,13 +95,14 @@ test("a user's logger gets the counts and the rate of its own iteration, in orde
 });
 
 test('an error in work that was put off ends the run, and the other logs are kept', async () => {
-  class Failing extends LoggerHook {
-    log(_, { iter }) {
-      if (iter === 4) throw new Error('the service is down');
-    }
-  }
+  const failing = {
+    afterTrainIter: ({ iter, outputs, afterRead }) =>
+      afterRead(outputs.loss.data(), () => {
+        if (iter === 4) throw new Error('the service is down');
+      }),
+  };
   const workDir = scratchDir();
-  const hooks = [new Failing({ interval: 2 }), new TensorBoardHook({ interval: 2 })];
+  const hooks = [failing, new TensorBoardHook({ interval: 2 })];
   await expect(train({ workDir, maxIters: 100_000, hooks })).rejects.toThrow('the service is down');
   expect(await eventsOf(workDir)).toContainEqual(
     expect.objectContaining({ tag: 'loss/train', step: 4 }),
@@ -118,6 +119,41 @@ test('work that was put off can read again, and can set the rate', async () => {
       ),
   };
   expect((await train({ maxIters: 4, hooks: [hook] })).currentLr).toBe(1 / 4);
+});
+
+test('work that was put off can put off more through the context of its hook', async () => {
+  let count = 0;
+  const hook = {
+    afterTrainIter: ({ outputs, weights, afterRead }) =>
+      afterRead(outputs.loss.data(), () => afterRead(weights[0].variable.data(), () => count++)),
+  };
+  await train({ maxIters: 3, hooks: [hook] });
+  expect(count).toBe(3);
+});
+
+test('reads come back while the device is the slower side, so a NaN ends the run soon', async () => {
+  const model = tf.sequential({ layers: [tf.layers.dense({ units: 512, inputShape: [512] })] });
+  const x = tf.randomNormal([256, 512]);
+  let lastIter = 0;
+  const run = train(
+    {
+      model,
+      maxIters: 1500,
+      loss({ x }, { iter }) {
+        lastIter = iter;
+        return {
+          loss: model
+            .apply(x)
+            .square()
+            .mean()
+            .mul(iter === 20 ? NaN : 2),
+        };
+      },
+    },
+    { train: () => [{ x: x.clone() }] },
+  );
+  await expect(run).rejects.toMatchObject({ code: 'ERR_NOT_FINITE' });
+  expect(lastIter).toBeLessThan(200);
 });
 
 test('a resumed run logs what one that never stopped does', async () => {

@@ -1,4 +1,5 @@
 // Ops, predictions and `fit` outside a runner.
+import { scratchDir } from '@pkg/harness';
 import { useBackend, withSeed } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
@@ -37,6 +38,53 @@ test('fit and predict do not compile for each batch', async () => {
 
   const prediction = await watch(() => model.predict(x, { batchSize: 8 }).data());
   expect(prediction.programs.length).toBeLessThan(3);
+});
+
+test('a pipeline that flips and shuffles its examples does not compile for each batch', async () => {
+  const sums = async () => {
+    const batches = await tf.data
+      .array([...Array(320).keys()])
+      .map((index) => {
+        const x = tf.range(index, index + 4800).div(3);
+        return Math.sin(index * index) > 0 ? x.reverse() : x;
+      })
+      .shuffle(50, '1')
+      .batch(16)
+      .iterator();
+    const firsts = [];
+    await batches.forEachAsync((batch) =>
+      firsts.push(...batch.arraySync().map(([first]) => first)),
+    );
+    return firsts;
+  };
+  await on('wasm');
+  const expected = await sums();
+  await on('xla', { cacheDir: false });
+  const { programs } = await watch(async () =>
+    expect(await sums()).toEqual(expected.map((value) => expect.closeTo(value, 3))),
+  );
+  expect(programs.length).toBeLessThan(10);
+});
+
+test('a model is saved to a file URL and loaded from it', async () => {
+  const [model, folder, x] = [cnn(), `${scratchDir()}/a model`, tf.ones([1, 24, 24, 1])];
+  await model.save(`file://${folder}`);
+  const loaded = await tf.loadLayersModel(`file://${folder}/model.json`);
+  expect(await loaded.predict(x).data()).toEqual(await model.predict(x).data());
+});
+
+test('layers that share a variable both use it, and both train it', async () => {
+  const kernelInitializer = tf.initializers.constant({ value: 2 });
+  const dense = () =>
+    tf.layers.dense({ units: 1, inputShape: [1], useBias: false, kernelInitializer });
+  const model = tf.sequential({ layers: [dense(), dense()] });
+  const [x, weight] = [tf.ones([1, 1]), model.layers[0].kernel.val];
+  const step = () => tf.train.sgd(0.25).minimize(() => model.apply(x).sum(), false, [weight]);
+  step();
+  model.layers[1].kernel.val = weight;
+  expect(model.apply(x).arraySync()).toEqual([[1.5 ** 2]]);
+  step();
+  expect(weight.arraySync()).toEqual([[1.5 - 0.25 * 2 * 1.5]]);
 });
 
 test('full float32 is asked of every product', async () => {

@@ -36,7 +36,7 @@ export function ownProject() {
   /** What `useBackend(args)` prints, followed by the value of an expression if one is given. */
   async function backendLine(args = '', more?, expression?) {
     const source = `
-      const { useBackend } = await import('./node_modules/@pkg/trainer/dist/backend/use-backend.js');
+      const { useBackend } = await import('./node_modules/@pkg/trainer/dist/use-backend.js');
       await useBackend(${args}).catch((error) => console.error(error.code, error.message));
       ${expression ? `console.error(${expression});` : ''}`;
     return (await runScript(source, options(more))).stderr;

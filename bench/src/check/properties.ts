@@ -120,6 +120,40 @@ export const PROPERTIES: Record<string, (device: 'gpu' | 'cpu') => Promise<void>
     assert.ok(bits.filter((word) => word % 2 ** 16 !== 0).length > 0.9 * bits.length);
   },
 
+  async 'bf16 keeps the loss of a saturated sigmoid finite'() {
+    const model = network();
+    const values = await shortRun(model, {
+      precision: 'bf16',
+      loss({ x }) {
+        const sure = tf.sigmoid(tf.add(model.apply(x) as tf.Tensor, 9));
+        return { loss: tf.mean(tf.metrics.binaryCrossentropy(tf.onesLike(sure), sure)) };
+      },
+    });
+    assert.ok((await numbersOf(values)).every(Number.isFinite));
+  },
+
+  async 'NaN passes through clips and maxima'() {
+    const x = tf.variable(tf.fill([5000], NaN));
+    const results = [x.clipByValue(-1, 1), x.relu(), x.relu6(), x.max(), x.minimum(0)];
+    assert.ok((await numbersOf(results)).every(Number.isNaN));
+  },
+
+  async 'a read gives the values of its moment, though later work frees or overwrites them'() {
+    const size = 2 ** 20;
+    const counter = tf.variable(tf.zeros([size]));
+    const readings = Array.from({ length: 20 }, () => {
+      tf.tidy(() => counter.assign(counter.add(1)));
+      const twice = counter.mul(2);
+      const both = Promise.all([counter.data(), twice.data()]);
+      twice.dispose();
+      return both;
+    });
+    for (const [index, [once, twice]] of (await Promise.all(readings)).entries()) {
+      assert.ok(once.every((value) => value === index + 1));
+      assert.ok(twice.every((value) => value === 2 * (index + 1)));
+    }
+  },
+
   async 'uniform draws have their range and moments'() {
     const values = await assertMoments(
       () => tf.randomUniform([DRAWS], -1, 3),

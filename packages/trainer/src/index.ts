@@ -1,9 +1,3 @@
-export {
-  type BackendInfo,
-  type BackendName,
-  type BackendOptions,
-  useBackend,
-} from './backend/use-backend.js';
 export type { SaveRequest } from './checkpoint/checkpointer.js';
 export { findCheckpoint, loadCheckpointModel } from './checkpoint/load-model.js';
 export { type ArrayDatasetOptions, arrayDataset, type Column } from './data/array-dataset.js';
@@ -55,3 +49,9 @@ export type { Outputs } from './step/outputs.js';
 export { withSeed } from './step/random.js';
 export type { StepFunction, StepInfo } from './step/step.js';
 export type { Variables, Weight } from './step/weights.js';
+export {
+  type BackendInfo,
+  type BackendName,
+  type BackendOptions,
+  useBackend,
+} from './use-backend.js';

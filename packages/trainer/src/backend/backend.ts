@@ -1,4 +1,6 @@
-/** The backends that {@link useBackend} knows, by their TensorFlow.js names. */
+import type { RegisterDevice } from './device.js';
+
+/** The backends that `useBackend` knows, by their TensorFlow.js names. */
 export const BACKEND_NAMES = ['xla', 'tensorflow', 'webgpu', 'wasm', 'cpu'] as const;
 
 /** A backend: XLA, native TensorFlow, WebGPU, WebAssembly or plain JavaScript. */
@@ -17,6 +19,8 @@ export interface LoadSettings {
   deterministic: boolean;
   cacheDir?: string | false;
   log: (line: string) => void;
+  /** For a backend that runs whole programs, and leaves the recording of ops to the caller. */
+  registerDevice: RegisterDevice;
 }
 
 /** A backend that has loaded, and that `tf.setBackend` can switch to. */

@@ -34,7 +34,7 @@ export async function findCheckpoint(
 }
 
 /**
- * Loads a checkpoint's model on any backend. `file://` URLs work only with the native package.
+ * Loads a checkpoint's model on any backend.
  *
  * @throws `ERR_DAMAGED_CHECKPOINT` if its files do not match its manifest.
  */

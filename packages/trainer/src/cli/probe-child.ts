@@ -1,7 +1,7 @@
 // The process that `probe` starts. It trains a small network on the backend, and then on the CPU.
 import { messageOf } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
-import { type BackendName, useBackend } from '../backend/use-backend.js';
+import { type BackendName, useBackend } from '../use-backend.js';
 import type { Probe } from './probe.js';
 import { compareWithCpu } from './trial.js';
 

@@ -1,5 +1,5 @@
 import type * as tf from '@tensorflow/tfjs';
-import type { Elements, Graph, Instruction, Op, Spec } from './graph.js';
+import type { Elements, Graph, Instruction, Op, Spec } from '../backend/graph.js';
 
 /** An op that has been called, and has not run yet. */
 export interface Node {

@@ -3,7 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { AttrType } from '../../dist/backend/native/binding.js';
-import { useBackend } from '../../dist/backend/use-backend.js';
+import { useBackend } from '../../dist/use-backend.js';
 
 /** What `compute` gives on a backend, as plain data. It must leave no tensor behind. */
 async function on(backend, compute) {

@@ -1,7 +1,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
-import { useBackend } from '../../dist/backend/use-backend.js';
 import { compareWithCpu } from '../../dist/cli/trial.js';
+import { useBackend } from '../../dist/use-backend.js';
 
 beforeEach(() => useBackend('wasm', { log() {} }));
 

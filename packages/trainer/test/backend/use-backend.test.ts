@@ -1,11 +1,11 @@
 import { hasConda, runScript } from '@pkg/harness';
 import { describe, expect, test } from 'vitest';
-import { useBackend } from '../../dist/backend/use-backend.js';
+import { useBackend } from '../../dist/use-backend.js';
 
 const script = (body, env = {}) =>
   runScript(
     `import * as tf from '@tensorflow/tfjs';
-     import { useBackend } from '${new URL('../../dist/backend/use-backend.js', import.meta.url)}';
+     import { useBackend } from '${new URL('../../dist/use-backend.js', import.meta.url)}';
      ${body}`,
     { env: { ...process.env, ...env } },
   );

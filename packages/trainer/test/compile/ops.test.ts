@@ -2,8 +2,8 @@ import { hasConda } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { useBackend } from '../../dist/backend/use-backend.js';
 import { OP_RULES } from '../../dist/compile/ops.js';
+import { useBackend } from '../../dist/use-backend.js';
 import { expectSameCompiled, play, times } from './compare.js';
 
 const UNARY = `abs acos acosh asin asinh atan atanh ceil cos cosh erf exp expm1 floor isFinite isInf

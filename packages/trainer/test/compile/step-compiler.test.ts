@@ -4,8 +4,8 @@ import { hasConda, scratchDir } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { useBackend } from '../../dist/backend/use-backend.js';
 import { createStepCompiler } from '../../dist/compile/step-compiler.js';
+import { useBackend } from '../../dist/use-backend.js';
 import { expectSameCompiled, play, times } from './compare.js';
 
 /** A small regression, whose `step` minimises the loss after `alter` has had its say. */

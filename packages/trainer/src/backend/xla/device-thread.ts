@@ -46,9 +46,9 @@ export class DeviceThread {
     return (this.#batchesSent + 1) | 0;
   }
 
-  /** The number of batches that have been sent and not yet carried out. */
-  get backlog(): number {
-    return (this.#batchesSent - Atomics.load(this.#cells, Cell.batchesDone)) | 0;
+  /** The number of launches that have been carried out. It wraps around too. */
+  get launchesDone(): number {
+    return Atomics.load(this.#cells, Cell.launchesDone);
   }
 
   /** The id of the program that is being compiled, or 0. */

@@ -1,17 +1,17 @@
 import { fromPlainError } from '@pkg/shared/errors';
 import type * as tf from '@tensorflow/tfjs';
-import type { Device, KernelTraits, Program } from '../../trace/device.js';
-import type { KernelCall, Spec } from '../../trace/graph.js';
+import type { Device, KernelTraits, Program } from '../device.js';
+import type { KernelCall, Spec } from '../graph.js';
 import { DeviceThread } from './device-thread.js';
 import { describeKernel } from './lowerings/table.js';
 import { programText } from './program-text.js';
 import type { Command, DeviceInfo, NumericType, Reply, ThreadData } from './protocol.js';
 import { Staging } from './staging.js';
 
-/** The loop lets this many batches of commands queue up, which is enough to keep the card busy. */
-const QUEUED_BATCHES = 8;
+/** The loop lets this many launches queue up, which is enough to keep the card busy. */
+const QUEUED_LAUNCHES = 8;
 /** Code that never yields is blocked at this many. */
-const MAX_BATCHES = 64;
+const MAX_LAUNCHES = 64;
 /** An upload of this size is sent at once, so that it overlaps the JavaScript of its step. */
 const LARGE_UPLOAD_BYTES = 2 ** 20;
 /** The user is told of a compile after this long, and again each time that it has taken 30 s more. */
@@ -32,7 +32,7 @@ export interface DeviceSettings {
 
 /** What the training thread has asked of the device so far. */
 export type Counts = Record<
-  'compiles' | 'cacheHits' | 'launches' | 'uploads' | 'uploadedBytes' | 'reads' | 'blockingReads',
+  'compiles' | 'cacheHits' | 'launches' | 'uploads' | 'uploadedBytes' | 'reads' | 'blockingWaits',
   number
 >;
 
@@ -48,7 +48,7 @@ export class XlaDevice implements Device {
     uploads: 0,
     uploadedBytes: 0,
     reads: 0,
-    blockingReads: 0,
+    blockingWaits: 0,
   };
   readonly #thread: DeviceThread;
   readonly #staging: Staging;
@@ -97,7 +97,7 @@ export class XlaDevice implements Device {
   upload(values: tf.TypedArray, { shape, dtype, size }: Spec): number {
     if (this.#staging.isFull) {
       this.#send();
-      this.#thread.waitSync(() => !this.#staging.isFull);
+      this.#block(() => !this.#staging.isFull);
     }
     const View = ARRAYS[dtype as NumericType];
     const byteLength = size * View.BYTES_PER_ELEMENT;
@@ -118,9 +118,7 @@ export class XlaDevice implements Device {
     this.#push({ kind: 'launch', program, inputs, packed, firstOutput, outputCount });
     this.counts.launches++;
     this.#send();
-    if (this.#thread.backlog > MAX_BATCHES) {
-      this.#thread.waitSync(() => this.#thread.backlog <= MAX_BATCHES);
-    }
+    if (this.#backlog > MAX_LAUNCHES) this.#block(() => this.#backlog <= MAX_LAUNCHES);
     return firstOutput;
   }
 
@@ -141,8 +139,7 @@ export class XlaDevice implements Device {
     this.#startRead(buffer, spec, (received) => {
       reply = received;
     });
-    this.counts.blockingReads++;
-    this.#thread.waitSync(() => reply !== undefined);
+    this.#block(() => reply !== undefined);
     return valuesOf(reply as ReadReply, spec);
   }
 
@@ -151,8 +148,17 @@ export class XlaDevice implements Device {
   }
 
   waitForRoom(): Promise<void> | undefined {
-    const hasRoom = (): boolean => this.#thread.backlog < QUEUED_BATCHES;
+    const hasRoom = (): boolean => this.#backlog < QUEUED_LAUNCHES;
     return hasRoom() ? undefined : this.#thread.wait(hasRoom);
+  }
+
+  get #backlog(): number {
+    return (this.counts.launches - this.#thread.launchesDone) | 0;
+  }
+
+  #block(until: () => boolean): void {
+    this.counts.blockingWaits++;
+    this.#thread.waitSync(until);
   }
 
   /** Buffers that are no longer needed go first, to make room for what the command allocates. */

@@ -31,14 +31,18 @@ export async function loadXla(
   process.env.TF_CPP_MIN_LOG_LEVEL ??= '3';
   const { startXla } = await import('./start.js');
   setXlaFlags(flags);
-  const { platform, kind } = await startXla({
-    plugin,
-    // Otherwise the CUDA plugin takes three quarters of the card's memory at once.
-    clientOptions: target === 'cuda' ? { preallocate: false } : {},
-    tf32: settings.tf32,
-    cacheDir: settings.cacheDir === false ? false : resolve(settings.cacheDir ?? defaultCacheDir()),
-    log: settings.log,
-  }).catch((error) => {
+  const { platform, kind } = await startXla(
+    {
+      plugin,
+      // Otherwise the CUDA plugin takes three quarters of the card's memory at once.
+      clientOptions: target === 'cuda' ? { preallocate: false } : {},
+      tf32: settings.tf32,
+      cacheDir:
+        settings.cacheDir === false ? false : resolve(settings.cacheDir ?? defaultCacheDir()),
+      log: settings.log,
+    },
+    settings.registerDevice,
+  ).catch((error) => {
     // The libtensorflow that may be loaded next reads the same variable.
     setXlaFlags(opened?.flags ?? {});
     throw error;
@@ -60,6 +64,8 @@ function flagsFor(plugin: string, { deterministic }: LoadSettings): XlaFlags {
   if (opened === undefined) {
     return {
       ...(targetOf(plugin) === 'cuda' && toolkitFlags(toolkitDirsFor(plugin))),
+      // Otherwise a ReLU or a clip turns NaN into a number there, and hides a run that has diverged.
+      ...(targetOf(plugin) === 'cpu' && { xla_cpu_enable_fast_min_max: 'false' }),
       ...(deterministic && { [DETERMINISTIC]: 'true' }),
     };
   }

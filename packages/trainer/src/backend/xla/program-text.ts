@@ -1,5 +1,5 @@
-import type { Program } from '../../trace/device.js';
-import type { Graph, Spec } from '../../trace/graph.js';
+import type { Program } from '../device.js';
+import type { Graph, Spec } from '../graph.js';
 import { Builder } from './hlo/builder.js';
 import type { Operand } from './hlo/operand.js';
 import { elementTypeOf } from './hlo/types.js';

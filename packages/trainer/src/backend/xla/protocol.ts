@@ -24,6 +24,8 @@ export const Cell = {
   progress: 1,
   /** The id of the program that is being compiled, or 0. */
   compiling: 2,
+  /** The number of launches that have been carried out. */
+  launchesDone: 3,
 } as const;
 
 /** The device that a plugin has opened. */

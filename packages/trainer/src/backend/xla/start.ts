@@ -1,8 +1,8 @@
 import { SidelogError } from '@pkg/shared/errors';
+import { addFileUrls } from '../../corrections/file-urls.js';
 import { replaceGradients } from '../../corrections/gradients.js';
 import { replaceOrthogonal } from '../../corrections/orthogonal.js';
-import { LazyBackend } from '../../trace/lazy/lazy-backend.js';
-import { registerLazyBackend } from '../../trace/register.js';
+import type { RegisterDevice, Registered } from '../device.js';
 import { type DeviceSettings, XlaDevice } from './device.js';
 import { SETUP_XLA_DIR } from './location.js';
 import type { DeviceInfo, ThreadData } from './protocol.js';
@@ -14,7 +14,7 @@ export type XlaSettings = DeviceSettings & Pick<ThreadData, 'plugin' | 'clientOp
 
 interface Started {
   readonly device: XlaDevice;
-  readonly backend: LazyBackend;
+  readonly backend: Registered;
   readonly info: DeviceInfo;
   /** What the plugin read as it loaded, and will not read again. */
   readonly fixed: string;
@@ -23,15 +23,15 @@ interface Started {
 let started: Promise<Started> | undefined;
 
 /** Opens the plugin, once for the process, and registers the backend `xla`. */
-export async function startXla({
-  plugin,
-  clientOptions,
-  ...settings
-}: XlaSettings): Promise<DeviceInfo> {
+export async function startXla(
+  { plugin, clientOptions, ...settings }: XlaSettings,
+  register: RegisterDevice,
+): Promise<DeviceInfo> {
   const fixed = `${plugin} with XLA_FLAGS="${process.env.XLA_FLAGS ?? ''}"`;
   started ??= open(
     new XlaDevice({ plugin, clientOptions, fallbackDir: SETUP_XLA_DIR }, settings),
     fixed,
+    register,
   );
   const { device, backend, info, ...first } = await started.catch((error) => {
     started = undefined;
@@ -43,19 +43,16 @@ export async function startXla({
       `this process has already loaded ${first.fixed}, and cannot change to ${fixed}`,
     );
   }
-  if (settings.tf32 !== device.settings.tf32) {
-    backend.queue.launch(false);
-    backend.programs.clear();
-  }
+  if (settings.tf32 !== device.settings.tf32) backend.forgetPrograms();
   device.settings = settings;
   return info;
 }
 
-async function open(device: XlaDevice, fixed: string): Promise<Started> {
+async function open(device: XlaDevice, fixed: string, register: RegisterDevice): Promise<Started> {
   const info = await device.opened();
-  const backend = new LazyBackend(device, (line) => device.settings.log(line));
-  await registerLazyBackend('xla', backend);
+  const backend = await register('xla', device, (line) => device.settings.log(line));
   replaceGradients();
   replaceOrthogonal();
+  addFileUrls();
   return { device, backend, info, fixed };
 }

@@ -5,8 +5,8 @@
 // replaced, since programs have imported them by now. So the buffer is made with one element, which
 // ends the loop, and `toTensor` draws on the device with the generator's settings.
 import * as tf from '@tensorflow/tfjs';
-import { DeviceKernel, type Distribution } from '../device.js';
-import { specOf } from '../graph.js';
+import { DeviceKernel, type Distribution } from '../../backend/device.js';
+import { specOf } from '../../backend/graph.js';
 import { infoOf, toSeed } from './kernels.js';
 import { type LazyBackend, lazyBackend } from './lazy-backend.js';
 

@@ -1,8 +1,8 @@
 // The kernels of a lazy backend. Nearly all of them only note the call.
 import * as tf from '@tensorflow/tfjs';
+import { DeviceKernel } from '../../backend/device.js';
+import { type Op, specOf } from '../../backend/graph.js';
 import { hostKernel } from '../../corrections/host-kernel.js';
-import { DeviceKernel } from '../device.js';
-import { type Op, specOf } from '../graph.js';
 import type { Value } from '../value.js';
 import { type LazyBackend, SMALL } from './lazy-backend.js';
 import { fitsDevice } from './op-table.js';

@@ -1,9 +1,10 @@
 import * as tf from '@tensorflow/tfjs';
-import { type Device, DeviceKernel, type Feed } from '../device.js';
-import type { Instruction, Op, Spec } from '../graph.js';
+import { type Device, DeviceKernel, type Feed } from '../../backend/device.js';
+import type { Instruction, Op, Spec } from '../../backend/graph.js';
 import { type Node, toGraph, type Value } from '../value.js';
 import type { OpTable } from './op-table.js';
 import type { ProgramCache } from './program-cache.js';
+import { Reorderings } from './reorderings.js';
 import type { Storage } from './storage.js';
 
 const NOTHING_PACKED = new Int32Array(0);
@@ -14,6 +15,7 @@ export class Launcher {
   readonly #ops: OpTable;
   readonly #programs: ProgramCache;
   readonly #storage: Storage;
+  readonly #reorderings = new Reorderings();
 
   constructor(device: Device, ops: OpTable, programs: ProgramCache, storage: Storage) {
     this.#storage = storage;
@@ -31,6 +33,10 @@ export class Launcher {
     if (outputs.length === 0) return;
 
     const { graph, inputs, key } = toGraph(nodes, outputs, constantOf);
+    if (!isStep && this.#reorderings.isOne(nodes, key)) {
+      this.#launchOneByOne(nodes);
+      return;
+    }
     const onDevice: Value[] = [];
     const packed: Value[] = [];
     /** The buffers that exist only for this launch. */
@@ -85,6 +91,25 @@ export class Launcher {
     const buffers = inputs.map(({ buffer }) => buffer);
     const first = this.#device.launch(id, buffers, NOTHING_PACKED, op.outputs.length);
     return op.outputs.map((_, index) => first + index);
+  }
+
+  /** Each op has a program of its own here, so that no order of them needs a compile. */
+  #launchOneByOne(nodes: readonly Node[]): void {
+    // A reference for each use keeps a value until its last one.
+    const needed: Node[] = [];
+    for (const node of nodes.toReversed()) {
+      if (node.outputs.every(({ refs }) => refs === 0)) continue;
+      needed.push(node);
+      for (const input of node.inputs) input.refs++;
+    }
+    // The queue frees these itself.
+    const held = new Set(needed.flatMap(({ inputs }) => inputs).filter(({ buffer }) => buffer));
+    for (const node of needed.reverse()) {
+      this.launch([node], false);
+      for (const input of node.inputs) {
+        if (--input.refs === 0 && input.buffer && !held.has(input)) this.#device.free(input.buffer);
+      }
+    }
   }
 
   /** A variable's first value is fed like its later ones, so all steps share one program. */

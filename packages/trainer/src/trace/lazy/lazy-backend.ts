@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import type { Device } from '../device.js';
-import { type Op, type Spec, specOf } from '../graph.js';
+import type { Device } from '../../backend/device.js';
+import { type Op, type Spec, specOf } from '../../backend/graph.js';
 import { type Trace, Untraceable } from '../trace.js';
 import { type Node, Value } from '../value.js';
 import { checkIndices, rangeOf, sourceOf } from './indices.js';

@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import type { Device, KernelTraits } from '../device.js';
-import { nextOpId, type Op, type Spec } from '../graph.js';
+import type { Device, KernelTraits } from '../../backend/device.js';
+import { nextOpId, type Op, type Spec } from '../../backend/graph.js';
 
 /** Calls that never repeat would grow the table for ever. At this size it starts afresh. */
 const MAX_OPS = 50_000;

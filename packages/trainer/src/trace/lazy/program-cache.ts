@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { Device, Program } from '../device.js';
+import type { Device, Program } from '../../backend/device.js';
 
 const MAX_PROGRAMS = 64;
 /** Shapes count as changing for ever when half of this many steps in a row needed a compile. */
@@ -38,7 +38,8 @@ export class ProgramCache {
     if (compiled === undefined) {
       this.#countCompile();
       const program = build();
-      compiled = { id: this.#device.compile(program, !this.#hasWarned), feeds: program.feeds };
+      const isWorthStoring = isStep ? !this.#stepsKeepChanging : !this.#hasWarned;
+      compiled = { id: this.#device.compile(program, isWorthStoring), feeds: program.feeds };
       this.#programs.set(key, compiled);
     }
     return compiled;
@@ -55,9 +56,12 @@ export class ProgramCache {
     this.#hasWarned = false;
   }
 
+  get #stepsKeepChanging(): boolean {
+    return this.#recentSteps.toString(2).replaceAll('0', '').length >= RECENT_STEPS / 2;
+  }
+
   #countCompile(): void {
-    const recentCompiles = this.#recentSteps.toString(2).replaceAll('0', '').length;
-    const isEndless = ++this.#compiles > MAX_PROGRAMS || recentCompiles >= RECENT_STEPS / 2;
+    const isEndless = ++this.#compiles > MAX_PROGRAMS || this.#stepsKeepChanging;
     if (!isEndless || this.#hasWarned) return;
     this.#hasWarned = true;
     this.#warn(WARNING);

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import type { Device } from '../device.js';
+import type { Device } from '../../backend/device.js';
 import type { Node, Value } from '../value.js';
 import { Launcher } from './launcher.js';
 import type { OpTable } from './op-table.js';

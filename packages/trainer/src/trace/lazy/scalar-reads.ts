@@ -1,6 +1,6 @@
 import type * as tf from '@tensorflow/tfjs';
-import { type Device, DeviceKernel } from '../device.js';
-import { specOf } from '../graph.js';
+import { type Device, DeviceKernel } from '../../backend/device.js';
+import { specOf } from '../../backend/graph.js';
 import type { Value } from '../value.js';
 import type { Launcher } from './launcher.js';
 

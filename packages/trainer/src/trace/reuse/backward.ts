@@ -1,8 +1,8 @@
 // Reuses the backward pass. It follows from the ops of the forward pass and how they connect, so a
 // forward pass that has been seen before needs no JavaScript for its gradients.
 import * as tf from '@tensorflow/tfjs';
+import { DeviceKernel } from '../../backend/device.js';
 import { isBuiltIn } from '../../corrections/built-in.js';
-import { DeviceKernel } from '../device.js';
 import { type LazyBackend, lazyBackend } from '../lazy/lazy-backend.js';
 import { type Recording, type Results, replay, specsKey, tryToRecord } from './recording.js';
 import { backpropagate, type TapeNode, withTape } from './tape.js';

@@ -46,7 +46,10 @@ export class Guard {
       for (const field of [...Object.keys(object), ...inherited]) {
         if (rules.ignores(object, field)) continue;
         const value = (object as Fields)[field];
-        if (value instanceof tf.Tensor) this.#tensorPositions.push(this.#values.length);
+        // Layers with tied weights hold one variable twice.
+        if (value instanceof tf.Tensor && !(value instanceof tf.Variable && seen.has(value)))
+          this.#tensorPositions.push(this.#values.length);
+        if (value instanceof tf.Variable) seen.add(value);
         this.#objects.push(object as Fields);
         this.#fields.push(field);
         this.#values.push(value);
@@ -120,8 +123,10 @@ function hasBuiltInClass(object: object): boolean {
   );
 }
 
+/** A variable is like no other, since a recording depends on which of its places share one. */
 function areAlike(a: unknown, b: unknown): boolean {
   return (
+    !(a instanceof tf.Variable || b instanceof tf.Variable) &&
     a instanceof tf.Tensor &&
     b instanceof tf.Tensor &&
     a.dtype === b.dtype &&

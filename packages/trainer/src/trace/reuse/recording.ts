@@ -1,6 +1,6 @@
 // Runs a function once on placeholders, and repeats what it did as a single op.
 import * as tf from '@tensorflow/tfjs';
-import { type Elements, nextOpId, type Op, specOf } from '../graph.js';
+import { type Elements, nextOpId, type Op, specOf } from '../../backend/graph.js';
 import { infoOf, toValue } from '../lazy/kernels.js';
 import type { LazyBackend } from '../lazy/lazy-backend.js';
 import { type Trace, Untraceable } from '../trace.js';
@@ -48,6 +48,7 @@ export function record(
   run: (args: tf.Tensor[]) => Results,
   { standIns = [], dropsAssignments = false }: RecordOptions = {},
 ): Recording {
+  if (new Set(state).size < state.length) throw new Untraceable('it holds a tensor twice');
   return isolate(backend, (trace) => {
     const tensors = [...args, ...state].map(({ shape, dtype }) =>
       tf.engine().makeTensorFromTensorInfo(infoOf(backend.create(specOf(shape, dtype)))),

@@ -96,7 +96,6 @@ export const ELEMENTWISE: Lowerings = {
     EluGrad: ({ dy, y }) => dy.where(y.compare('GE', 0), dy.mul(y.add(1))),
     LeakyRelu: ({ x }, { alpha }: tf.LeakyReluAttrs) => activate(toFloat(x), 'leakyrelu', alpha),
     Prelu: ({ x, alpha }) => activate(toFloat(x), 'prelu', alpha),
-    Sigmoid: floatOp('logistic'),
     Selu({ x }) {
       const float = toFloat(x);
       const below = float.unary('exponential_minus_one').mul(SELU_SCALEALPHA);
@@ -111,16 +110,10 @@ export const ELEMENTWISE: Lowerings = {
       const number = toNumber(x);
       return number.where(isNan(number), number.like(1).where(number.compare('GT', 0), alpha));
     },
-    ClipByValue({ x }, { clipValueMin, clipValueMax }: tf.ClipByValueAttrs) {
-      const limit = isFloat(x.type) ? Infinity : 2 ** 31 - 1;
-      return toNumber(x).max(Math.max(clipValueMin, -limit)).min(Math.min(clipValueMax, limit));
-    },
 
     Add: arithmetic('add'),
     Sub: arithmetic('subtract'),
     Multiply: arithmetic('multiply'),
-    Maximum: arithmetic('maximum'),
-    Minimum: arithmetic('minimum'),
     AddN: (terms) => Object.values(terms).reduce((sum, term) => toNumber(sum).add(term)),
     RealDiv: ({ a, b }) => toFloat(a).div(b),
     Mod: ({ a, b }) => modulo(toNumber(a), toNumber(b)),
@@ -165,5 +158,14 @@ export const ELEMENTWISE: Lowerings = {
     Cosh: floatOp('chlo.cosh'),
     Acosh: floatOp('chlo.acosh'),
     Atanh: floatOp('chlo.atanh'),
+
+    // Losses keep probabilities just below 1 with these, and bfloat16 would round that up to 1.
+    Sigmoid: floatOp('logistic'),
+    Maximum: arithmetic('maximum'),
+    Minimum: arithmetic('minimum'),
+    ClipByValue({ x }, { clipValueMin, clipValueMax }: tf.ClipByValueAttrs) {
+      const limit = isFloat(x.type) ? Infinity : 2 ** 31 - 1;
+      return toNumber(x).max(Math.max(clipValueMin, -limit)).min(Math.min(clipValueMax, limit));
+    },
   }),
 };

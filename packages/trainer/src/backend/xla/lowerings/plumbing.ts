@@ -1,5 +1,5 @@
 // The kernels that the lazy backend uses for its own needs.
-import { DeviceKernel } from '../../../trace/device.js';
+import { DeviceKernel } from '../../device.js';
 import { concatenate } from '../hlo/operand.js';
 import { arrayText } from '../hlo/types.js';
 import { toNumber } from './elementwise.js';

@@ -1,5 +1,5 @@
 import type * as tf from '@tensorflow/tfjs';
-import { DeviceKernel, type Distribution } from '../../../trace/device.js';
+import { DeviceKernel, type Distribution } from '../../device.js';
 import { concatenate, type Operand } from '../hlo/operand.js';
 import { type Lowerings, withPrecision } from './lowering.js';
 import { scan, softmax } from './reductions.js';

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import type { KernelTraits } from '../../../trace/device.js';
-import { type IndexBound, type KernelCall, specOf } from '../../../trace/graph.js';
+import type { KernelTraits } from '../../device.js';
+import { type IndexBound, type KernelCall, specOf } from '../../graph.js';
 import { Builder } from '../hlo/builder.js';
 import type { Operand, OpWriter } from '../hlo/operand.js';
 import { dtypeOf, type ElementType, elementTypeOf, isFloat } from '../hlo/types.js';

@@ -14,6 +14,14 @@ const EXECUTE_OPTIONS_BYTES = 128;
 /** A `CompileOptionsProto` that asks for one replica and one partition. */
 const COMPILE_OPTIONS = Uint8Array.of(0x1a, 4, 0x20, 1, 0x28, 1);
 
+/** A copy to the host that has been started. */
+export interface Download {
+  /** Settles when the copy has ended, well or badly. */
+  ended(): Promise<void>;
+  /** Gives the bytes or throws, once. It holds the thread until the copy has ended. */
+  take(): ArrayBuffer;
+}
+
 export class Client {
   readonly info: DeviceInfo;
   readonly #api: PjrtApi;
@@ -122,14 +130,20 @@ export class Client {
     return outputList;
   }
 
-  /** Starts to copy a buffer to the host. The function that it gives waits for the copy to end. */
-  download(buffer: Handle, byteLength: number): () => Promise<ArrayBuffer> {
+  download(buffer: Handle, byteLength: number): Download {
     const api = this.#api;
     const bytes = new Uint8Array(byteLength);
     const event = api.call('Buffer_ToHostBuffer', buffer, 0, bytes, byteLength, 0)[4];
-    return async () => {
-      await api.callAsync('Event_Await', event).finally(() => api.call('Event_Destroy', event));
-      return bytes.buffer;
+    return {
+      ended: () => api.callAsync('Event_Await', event).catch(() => {}),
+      take() {
+        try {
+          api.call('Event_Await', event);
+          return bytes.buffer;
+        } finally {
+          api.call('Event_Destroy', event);
+        }
+      },
     };
   }
 

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { cpus } from 'node:os';
 import { messageOf, type PlainError } from '@pkg/shared/errors';
 import { type CachePlan, Cell, type Command, type Reply } from '../protocol.js';
-import type { Client, Handle } from './client.js';
+import type { Client, Download, Handle } from './client.js';
 import { DiskCache } from './disk-cache.js';
 import { explain } from './failures.js';
 
@@ -19,8 +19,8 @@ export class CommandRunner {
   readonly #compilerKey: string[];
   readonly #buffers = new Map<number, Outcome>();
   readonly #programs = new Map<number, Outcome>();
-  /** Reads are awaited one by one, so that they take up only one of libuv's threads. */
-  #reads: Promise<void> = Promise.resolve();
+  /** The reads that have not been answered, in order. */
+  readonly #reads: { request: number; download: Download }[] = [];
   #hasWarnedOfCache = false;
 
   constructor(
@@ -68,6 +68,7 @@ export class CommandRunner {
       }
       case 'launch':
         this.#launch(command);
+        Atomics.add(this.#cells, Cell.launchesDone, 1);
         break;
       case 'read':
         this.#read(command);
@@ -139,13 +140,20 @@ export class CommandRunner {
       typeof source === 'bigint'
         ? attempt('read a tensor', () => this.#client.download(source, byteLength))
         : source;
-    const fail = (error: PlainError): void => this.#reply({ kind: 'failedToRead', request, error });
-    if (typeof download !== 'function') fail(download);
-    else {
-      this.#reads = this.#reads.then(download).then(
-        (bytes) => this.#reply({ kind: 'read', request, bytes }, [bytes]),
-        (error) => fail(explain(error, 'compute a tensor')),
-      );
+    if (!('take' in download)) this.#reply({ kind: 'failedToRead', request, error: download });
+    else if (this.#reads.push({ request, download }) === 1) void this.#answerReads();
+  }
+
+  /** One wait, on one of libuv's threads, serves all the reads that were started before it. */
+  async #answerReads(): Promise<void> {
+    while (this.#reads.length > 0) {
+      const count = this.#reads.length;
+      await this.#reads[count - 1].download.ended();
+      for (const { request, download } of this.#reads.splice(0, count)) {
+        const bytes = attempt('compute a tensor', download.take);
+        if (bytes instanceof ArrayBuffer) this.#reply({ kind: 'read', request, bytes }, [bytes]);
+        else this.#reply({ kind: 'failedToRead', request, error: bytes });
+      }
     }
   }
 }

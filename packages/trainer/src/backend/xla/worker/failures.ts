@@ -13,7 +13,8 @@ const CAUSES: [pattern: RegExp, code: PlainError['code'], advice: string][] = [
   [
     /RESOURCE_EXHAUSTED|out of memory/i,
     'ERR_OUT_OF_MEMORY',
-    "The device is out of memory. Use a smaller batch (`accumulate` keeps the effective size) or precision: 'bf16'",
+    "The device is out of memory. Use a smaller batch (`accumulate` keeps the effective size) or precision: 'bf16'. " +
+      'Weights that a failed step was updating are gone, so build the model again or resume',
   ],
   [
     /ptxas|libdevice|Failed to get configs for/i,

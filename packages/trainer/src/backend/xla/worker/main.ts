@@ -40,10 +40,17 @@ process.on('uncaughtException', (error) => end(explain(error, 'go on')));
 try {
   const client = new Client(new PjrtApi(loadKoffi(), plugin), clientOptions);
   const runner = new CommandRunner(client, plugin, cells, reply);
-  port.on('message', (commands: Command[]) => {
-    for (const command of commands) runner.run(command);
+  const batches: Command[][] = [];
+  // A port hands over all its messages in a row. While the device is the slower side they never run
+  // out, so each batch gets a turn of the event loop, and finished reads are answered in between.
+  const runNext = (): void => {
+    for (const command of batches.shift() as Command[]) runner.run(command);
     Atomics.add(cells, Cell.batchesDone, 1);
     wake();
+    if (batches.length > 0) setImmediate(runNext);
+  };
+  port.on('message', (commands: Command[]) => {
+    if (batches.push(commands) === 1) setImmediate(runNext);
   });
   reply({ kind: 'opened', device: client.info });
 } catch (error) {

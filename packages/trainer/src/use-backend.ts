@@ -10,12 +10,13 @@ import {
   type BackendName,
   type LoadedBackend,
   type LoadSettings,
-} from './backend.js';
-import { type Choice, loadBest } from './load-best.js';
-import { loadNative } from './native/load.js';
-import { loadWasm } from './wasm/load.js';
-import { loadWebGpu } from './webgpu/load.js';
-import { loadXla } from './xla/load.js';
+} from './backend/backend.js';
+import { type Choice, loadBest } from './backend/load-best.js';
+import { loadNative } from './backend/native/load.js';
+import { loadWasm } from './backend/wasm/load.js';
+import { loadWebGpu } from './backend/webgpu/load.js';
+import { loadXla } from './backend/xla/load.js';
+import { registerDevice } from './trace/register.js';
 
 export type { BackendInfo, BackendName };
 
@@ -98,7 +99,8 @@ export async function useBackend(
   second?: BackendOptions,
 ): Promise<BackendInfo> {
   const [name, options = {}] = typeof first === 'object' ? [undefined, first] : [first, second];
-  const { requireGpu, ...settings } = parseOptions('useBackend', optionsSchema, options);
+  const { requireGpu, ...given } = parseOptions('useBackend', optionsSchema, options);
+  const settings = { ...given, registerDevice };
   const { backend, device, detail, warning, fallbackReason }: Choice =
     name === undefined ? await loadBest(settings, requireGpu) : await loadNamed(name, settings);
 

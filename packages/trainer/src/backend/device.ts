@@ -15,7 +15,7 @@ export interface Program {
 }
 
 /**
- * What a `LazyBackend` runs its graphs on. Buffers and programs go by positive ids. Calls return at
+ * What a lazy backend runs its graphs on. Buffers and programs go by positive ids. Calls return at
  * once and take effect in order, so an error surfaces at the first read that depends on it.
  */
 export interface Device {
@@ -33,6 +33,19 @@ export interface Device {
   free(buffer: number): void;
   /** If many launches are queued, gives a promise for when there is room for another. */
   waitForRoom(): Promise<void> | undefined;
+}
+
+/** Builds the TensorFlow.js backend `name` on a device, and makes it the current one. */
+export type RegisterDevice = (
+  name: string,
+  device: Device,
+  warn: (line: string) => void,
+) => Promise<Registered>;
+
+/** What a device's loader may ask of the backend that was built on it. */
+export interface Registered {
+  /** Runs what is queued, and has all later work compiled anew. */
+  forgetPrograms(): void;
 }
 
 /** What a device knows of a kernel call. */
