@@ -1,6 +1,9 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { scratchDir } from '@pkg/harness';
 import { readEvents } from '@pkg/summary-writer';
 import * as tf from '@tensorflow/tfjs';
+import { onTestFinished, vi } from 'vitest';
 import { arrayDataset, Runner, useBackend, withSeed } from '../dist/index.js';
 
 await useBackend('cpu', { log() {} });
@@ -67,6 +70,47 @@ export const stopAt = (iter) => ({
     if (context.iter === iter) context.stop();
   },
 });
+
+/** Sends a SIGINT after an iteration. The test listens for it too, so the process does not exit. */
+export function interruptAt(iter, stage = 'afterTrainIter') {
+  const listener = () => {};
+  process.on('SIGINT', listener);
+  onTestFinished(() => void process.off('SIGINT', listener));
+  return { [stage]: (context) => void (context.iter === iter && process.emit('SIGINT', 'SIGINT')) };
+}
+
+/** Gives each epoch's validation the next of these scores, as `accuracy`. */
+export const scoring = (scores) => ({
+  priority: 'HIGHEST',
+  afterValEpoch({ valMetrics, epoch }) {
+    valMetrics.accuracy = scores[epoch];
+  },
+});
+
+/** Gives a function that starts or resumes a run in one work directory, with new options each time. */
+export function resumable(makeOptions, makeData = regressionData) {
+  const workDir = scratchDir();
+  const attempt = (hooks = [], data = makeData()) => {
+    const options = makeOptions();
+    const allHooks = [...(options.hooks ?? []), ...hooks];
+    return run({ ...options, workDir, resume: true, hooks: allHooks }, data);
+  };
+  return Object.assign(attempt, { workDir });
+}
+
+/** The iterations that have a checkpoint. */
+export const savedIters = (workDir) =>
+  readdirSync(join(workDir, 'checkpoints'))
+    .sort()
+    .map((name) => Number(name.split('-')[1]));
+
+/** Collects the warnings that runs print until the test ends. */
+export function collectWarnings() {
+  const lines = [];
+  const warn = vi.spyOn(console, 'warn').mockImplementation((line) => void lines.push(line));
+  onTestFinished(() => warn.mockRestore());
+  return lines;
+}
 
 /** A directory's events as `[step, value]`, by tag. */
 export async function logged(directory, kind = 'scalar') {
