@@ -132,7 +132,7 @@ export function parseSettings(options: unknown): Settings {
   if (idle) throw refuse(`${idle} needs a loss function, since trainStep does its own update`);
   if (settings.weightDecay && Number.isNaN(learningRateOf(settings.optimizer))) {
     throw refuse(
-      'weightDecay is scaled by the learning rate, and the optimizer has no field learningRate',
+      'weightDecay is scaled by the learning rate, and the optimizer has no number in learningRate',
     );
   }
   return { ...settings, workDir: chooseWorkDir(settings) };

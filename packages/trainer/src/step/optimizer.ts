@@ -6,7 +6,7 @@ import * as tf from '@tensorflow/tfjs';
 const BUILT_IN = ['SGD', 'Momentum', 'RMSProp', 'Adagrad', 'Adadelta', 'Adam', 'Adamax'];
 
 interface Fields extends Record<string, unknown> {
-  learningRate?: number;
+  learningRate?: unknown;
   setLearningRate?(rate: number): void;
   iterations_?: number;
 }
@@ -32,9 +32,10 @@ const fieldsOf = (optimizer: tf.Optimizer): Fields => optimizer as unknown as Fi
 /** So that an optimizer which goes into a second run does not bring a decayed rate as its base. */
 const scheduled = new WeakMap<tf.Optimizer, { base: number; current: number }>();
 
-/** The present rate, or NaN for an optimizer that has none. */
+/** The present rate, or NaN for an optimizer that does not have it as a number. */
 export function learningRateOf(optimizer: tf.Optimizer): number {
-  return fieldsOf(optimizer).learningRate ?? Number.NaN;
+  const { learningRate } = fieldsOf(optimizer);
+  return typeof learningRate === 'number' ? learningRate : Number.NaN;
 }
 
 /** The rate that the user gave the optimizer. */
@@ -46,10 +47,10 @@ export function baseRateOf(optimizer: tf.Optimizer): number {
 export function setLearningRate(optimizer: tf.Optimizer, rate: number): void {
   const fields = fieldsOf(optimizer);
   if (rate === fields.learningRate) return;
-  if (fields.learningRate === undefined && !fields.setLearningRate) {
+  if (typeof fields.learningRate !== 'number' && !fields.setLearningRate) {
     throw new SidelogError(
       'ERR_INVALID_OPTION',
-      'The optimizer has no field learningRate, so a schedule or currentLr would have no effect on it',
+      'The optimizer has no number in learningRate, so a schedule or currentLr would have no effect on it',
     );
   }
   if (!(Number.isFinite(rate) && rate >= 0)) {

@@ -52,6 +52,23 @@ test.each([
   expect((await logBuffer.mean()).grad_norm).toBe(options.clipNorm && 5);
 });
 
+class Rateless extends tf.Optimizer {
+  applyGradients() {}
+}
+
+test.each([
+  ['is missing', {}],
+  ['can only be set', { setLearningRate() {} }],
+  ['is a function', { learningRate: () => 0.1 }],
+  ['is a tensor', { learningRate: tf.scalar(0.1) }],
+])('refuses weightDecay, and only that, if the rate of the optimizer %s', async (_, fields) => {
+  const options = linear({ optimizer: Object.assign(new Rateless(), fields), maxIters: 1 });
+  const data = { train: counting(1, { batchSize: 1 }) };
+  expect(() => run({ ...options, weightDecay: 0.1 }, data)).toThrow(/weightDecay is scaled by/);
+  const { currentLr } = await run({ ...options, weightDecay: 0 }, data);
+  expect([currentLr, read(options.variables.w)]).toEqual([Number.NaN, 1]);
+});
+
 test('accumulation equals larger batches, with a short batch and a remainder', async () => {
   const endOf = async (batchSize, accumulate) => {
     const options = linear({ optimizer: tf.train.momentum(0.1, 0.5), maxEpochs: 1, accumulate });
