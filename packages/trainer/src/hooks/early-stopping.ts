@@ -42,6 +42,8 @@ export class EarlyStoppingHook implements AnyHook {
   readonly #monitor: Monitor;
   #weights: tf.Tensor[] = [];
   #best: Best | undefined;
+  /** Decided in `afterTrain`, so that a later signal cannot part the weights from their metrics. */
+  #willRestore = false;
 
   constructor(options: EarlyStoppingOptions = {}) {
     const parsed = parseOptions('EarlyStoppingHook', schema, options);
@@ -76,7 +78,8 @@ export class EarlyStoppingHook implements AnyHook {
   }
 
   afterTrain({ stopReason, iter, valMetrics, setFinalMetrics }: AnyContext): void {
-    if (this.#weights.length === 0 || isSignal(stopReason) || iter === this.#best?.iter) return;
+    this.#willRestore = this.#weights.length > 0 && !isSignal(stopReason);
+    if (!this.#willRestore || iter === this.#best?.iter) return;
     const { key, best } = this.#monitor;
     // An older checkpoint has kept only the monitored value.
     const monitored = key in valMetrics && best !== undefined ? { [key]: best } : {};
@@ -84,9 +87,9 @@ export class EarlyStoppingHook implements AnyHook {
   }
 
   /** The weights change only now, because the last checkpoint must have those that training ended with. */
-  afterRun({ weights, error, stopReason, logger }: AnyContext): void {
+  afterRun({ weights, error, logger }: AnyContext): void {
     const best = this.#weights.splice(0);
-    if (best.length > 0 && error === undefined && !isSignal(stopReason)) {
+    if (this.#willRestore && error === undefined) {
       for (const [index, weight] of weights.entries()) {
         weight.variable.assign(best[index]);
         // Otherwise an `EmaHook` that comes later would put its average in their place.
@@ -98,6 +101,7 @@ export class EarlyStoppingHook implements AnyHook {
     }
     tf.dispose(best);
     this.#best = undefined;
+    this.#willRestore = false;
   }
 
   saveState(): State {
