@@ -66,6 +66,9 @@ const plateauSchema = v.strictObject({
   ...warmup,
 });
 
+/** By this share of its length, a cosine has made 97% of its fall. */
+const NEARLY_ALL = 0.9;
+
 const scheduledRuns = new WeakSet<AnyContext>();
 
 /** Sets the learning rate before each iteration: a warm-up, a function of the run, or both. */
@@ -133,6 +136,16 @@ export class CosineLrHook extends LrHook {
       );
     }
     super.beforeRun(context);
+  }
+
+  /** Data with no length shows only now whether `maxEpochs` will cut the cosine short. */
+  afterTrainEpoch({ epoch, iter, maxIters = 0, maxEpochs, epochLength, logger }: AnyContext): void {
+    if (epoch > 0 || epochLength !== undefined || maxEpochs === undefined) return;
+    if (iter * maxEpochs >= NEARLY_ALL * maxIters) return;
+    logger.warn(
+      `CosineLrHook reaches its lowest rate at iteration ${maxIters}, but maxEpochs will end the ` +
+        `run at about iteration ${iter * maxEpochs}. Give the Runner stepsPerEpoch, or a lower maxIters`,
+    );
   }
 }
 

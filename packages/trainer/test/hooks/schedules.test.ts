@@ -12,25 +12,22 @@ import {
   StepLrHook,
 } from '../../dist/index.js';
 import {
+  collectWarnings,
   counting,
   linear,
   OPTIMIZERS,
+  range,
   read,
   regression,
   regressionData,
+  resumable,
   run,
+  scoring,
+  stopAt,
   weightsOf,
 } from '../fixtures.ts';
 
 const ones = [{ x: tf.ones([1]) }];
-
-/** Gives each validation the next of these scores. */
-const scoring = (scores) => ({
-  priority: 'HIGHEST',
-  afterValEpoch({ valMetrics, epoch }) {
-    valMetrics.accuracy = scores[epoch];
-  },
-});
 
 test.each([
   [new LrHook({ warmupIters: 4 }), [0.25, 0.5, 0.75, 1, 1, 1]],
@@ -71,6 +68,53 @@ test.each(Object.keys(OPTIMIZERS))('a scheduled rate takes effect on %s', async 
   const scheduled = await endOf(0.01, [new LrHook({ schedule: () => 0.5 })]);
   expect(scheduled).toBe(await endOf(0.5, []));
   expect(scheduled).not.toBe(await endOf(0.01, []));
+});
+
+function* threeBatches() {
+  for (const _ of range(3)) yield ones[0];
+}
+
+const notingRates = (rates) => ({ afterTrainIter: ({ currentLr }) => void rates.push(currentLr) });
+const cosineAt = (share) => expect.closeTo((0.1 * (1 + Math.cos(Math.PI * share))) / 2, 9);
+
+test.each([
+  ['a generator', threeBatches],
+  ['a dataset of unknown size', tf.data.generator(threeBatches)],
+])('a cosine refuses maxEpochs of %s before the first step', async (_, train) => {
+  const rates = [];
+  const hooks = [new CosineLrHook(), notingRates(rates)];
+  await expect(run(linear({ maxEpochs: 2, hooks }), { train })).rejects.toMatchObject({
+    code: 'ERR_INVALID_OPTION',
+    message: expect.stringMatching(/stepsPerEpoch or maxIters/),
+  });
+  expect(rates).toEqual([]);
+});
+
+test.each([{ maxEpochs: 2, stepsPerEpoch: 3 }, { maxIters: 6 }, { maxEpochs: 2, maxIters: 6 }])(
+  'a cosine over a generator falls at every step under %o',
+  async (limits) => {
+    const [rates, warnings] = [[], collectWarnings()];
+    const hooks = [new CosineLrHook(), notingRates(rates)];
+    await run(linear({ ...limits, hooks }), { train: threeBatches });
+    expect(rates).toEqual(range(6).map((iter) => cosineAt(iter / 6)));
+    expect(warnings).toEqual([]);
+  },
+);
+
+test('a cosine warns if the epochs of a generator will end the run long before maxIters', async () => {
+  const warnings = collectWarnings();
+  const options = linear({ maxEpochs: 2, maxIters: 1000, hooks: [new CosineLrHook()] });
+  await run(options, { train: threeBatches });
+  expect(warnings).toEqual([expect.stringMatching(/iteration 1000.*about iteration 6/)]);
+});
+
+test('a cosine goes on from the same share of the run under another batch size', async () => {
+  collectWarnings();
+  const rates = [];
+  const attempt = resumable(() => linear({ maxEpochs: 4, hooks: [new CosineLrHook()] }));
+  await attempt([stopAt(9)], { train: counting(4, { batchSize: 1 }) });
+  await attempt([notingRates(rates)], { train: counting(4, { batchSize: 2 }) });
+  expect(rates).toEqual([4 / 8, 5 / 8, 6 / 8, 7 / 8].map(cosineAt));
 });
 
 test('early stopping ends the run and restores the best weights, and stays stopped', async () => {
