@@ -59,11 +59,13 @@ export class EmaHook implements AnyHook {
   }
 
   beforeRun({ weights }: AnyContext): void {
-    for (const [index, weight] of weights.entries()) {
-      if (isAveraged(weight.variable))
-        this.#state.averages[index] ??= retain<tf.Tensor>(weight.variable);
-      weight.average = this.#state.averages[index];
+    // A weight that is thawed later gets its average from the next update, in a resumed run too.
+    if (this.#state.averages.length === 0) {
+      this.#state.averages = weights.map(({ variable }) =>
+        isAveraged(variable) ? retain<tf.Tensor>(variable) : undefined,
+      );
     }
+    for (const [index, weight] of weights.entries()) weight.average = this.#state.averages[index];
     this.#seen = idsOf(weights);
   }
 

@@ -74,15 +74,9 @@ export async function openRun(opening: Opening): Promise<Run> {
   defer(() => executor.dispose());
   const step = createStep(settings, weightSet, cluster, executor);
   defer(() => step.dispose?.());
-  const trained = {
-    cluster,
-    model,
-    weightSet,
-    freezing: new Freezing(weightSet),
-    optimizer,
-    step,
-    hooks,
-  };
+  const freezing = new Freezing(weightSet);
+  defer(() => freezing.close());
+  const trained = { cluster, model, weightSet, freezing, optimizer, step, hooks };
   if (snapshot) await restoreSnapshot(trained, snapshot);
   else await shareWeights(cluster, weightSet.all);
 

@@ -12,6 +12,12 @@ export interface SavedFreezing {
 }
 
 /**
+ * The flags that a run has changed and left so. If the same model goes into a resumed run, as in a
+ * retry, they must not be taken for the program's choice.
+ */
+const leftByRun = new WeakMap<object, boolean>();
+
+/**
  * What is frozen, so that a resumed run has it as hooks left it. Models, layers, their weights and
  * their variables each have a flag, and setting one may or may not set others, so all are kept.
  */
@@ -37,15 +43,32 @@ export class Freezing {
   }
 
   /**
-   * If the program now starts with other flags than it did, the user has changed it, and they stay.
+   * Where the program now sets a flag otherwise than it did, the user has changed it, and that stays.
    *
    * @param trainable Whether each weight was trained, which is all that older checkpoints say.
    */
   restore(saved: SavedFreezing | undefined, trainable: boolean[]): void {
-    if (saved?.initial.length !== this.#flags.length) this.#restoreByWeight(trainable);
-    else if (saved.initial.every((flag, index) => flag === this.#initial[index])) {
-      for (const [index, [holder, field]] of this.#flags.entries())
-        Reflect.set(holder, field, saved.current[index]);
+    // A `Sequential` builds itself when it is first called, which would overwrite its weights' flags.
+    for (const layer of this.#layers)
+      if (layer instanceof tf.Sequential && !layer.built && layer.layers.length > 0) layer.build();
+    if (saved?.initial.length !== this.#flags.length) {
+      this.#restoreByWeight(trainable);
+      return;
+    }
+    for (const [index, [holder, field]] of this.#flags.entries()) {
+      const value = this.#initial[index];
+      const isUsersChange = value !== saved.initial[index] && value !== leftByRun.get(holder);
+      if (!isUsersChange) this.#initial[index] = saved.initial[index];
+      Reflect.set(holder, field, isUsersChange ? value : saved.current[index]);
+    }
+  }
+
+  /** Call it when the run ends. */
+  close(): void {
+    for (const [index, value] of this.#read().entries()) {
+      const [holder] = this.#flags[index];
+      if (value === this.#initial[index]) leftByRun.delete(holder);
+      else leftByRun.set(holder, value);
     }
   }
 
