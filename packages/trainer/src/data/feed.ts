@@ -23,6 +23,8 @@ export class Feed {
   readonly #firstTensorId = tf.tidy(() => tf.scalar(0).id);
   #iterator: AsyncGenerator<Sized<unknown>, void> | undefined;
   #ahead: Promise<Fetched> | undefined;
+  /** Resolves when the batch ahead has come or failed. It is unset from then on. */
+  #arriving: Promise<void> | undefined;
   #current: unknown;
   #waitMs = 0;
   #wake: ((nothing: undefined) => void) | undefined;
@@ -43,6 +45,16 @@ export class Feed {
     });
     this.#waitMs += performance.now() - startMs;
     return next;
+  }
+
+  /** Waits out a pause in which the source can work. Until its batch has come, that counts as a wait. */
+  async lend(pause: Promise<unknown>): Promise<void> {
+    if (this.#arriving) {
+      const startMs = performance.now();
+      await Promise.race([this.#arriving, pause]);
+      this.#waitMs += performance.now() - startMs;
+    }
+    await pause;
   }
 
   /** How long the feed has held up its caller since this was last asked. */
@@ -88,8 +100,11 @@ export class Feed {
       this.#hold(batch),
     );
     const fetched = this.#iterator.next().then(({ value }) => value ?? undefined);
+    const arrived = (): void => {
+      if (this.#ahead === fetched) this.#arriving = undefined;
+    };
     // An error belongs to the iteration that needs this batch, which may never come.
-    fetched.catch(() => {});
+    this.#arriving = fetched.then(arrived, arrived);
     return fetched;
   }
 
@@ -100,6 +115,7 @@ export class Feed {
       this.#iterator?.return(),
     ]);
     this.#ahead = undefined;
+    this.#arriving = undefined;
     this.#iterator = undefined;
   }
 

@@ -5,7 +5,7 @@ import { Feed } from '../data/feed.js';
 import type { DataSource, Sized } from '../data/source.js';
 import { shareWeights } from '../step/across-ranks.js';
 import type { StepRequest } from '../step/step.js';
-import { outline } from '../step/tensors.js';
+import { outline, release } from '../step/tensors.js';
 import type { AnyContext } from './context.js';
 import type { Stage } from './hook.js';
 import { MetricBuffer, meansOf } from './log-buffer.js';
@@ -71,6 +71,8 @@ async function trainIter(loop: Loop, next: Sized<unknown> | undefined): Promise<
   const { cluster, feed, progress, activity } = loop;
   const { batch, size } = feed.take(next);
   activity.batch = batch;
+  // An async source, such as `tf.data`, would otherwise do its work unseen between the hooks.
+  await feed.lend(microtasksDone());
   activity.dataMs = feed.takeWaitMs();
   await call(loop, 'beforeTrainIter');
   try {
@@ -88,10 +90,10 @@ async function trainIter(loop: Loop, next: Sized<unknown> | undefined): Promise<
     const means = await averageOutputs(cluster, activity.outputs, size);
     activity.trainBuffer.adopt(means.values, means.size, progress.iter);
   }
-  await afterStep(loop, 'afterTrainIter');
+  await afterStep(loop, 'afterTrainIter', feed);
 }
 
-async function afterStep(loop: Loop, stage: Stage): Promise<void> {
+async function afterStep(loop: Loop, stage: Stage, feed: Feed): Promise<void> {
   const { activity, context } = loop;
   // This comes before the hooks, so that the timer counts it as part of the step.
   await loop.executor.waitForRoom();
@@ -100,15 +102,27 @@ async function afterStep(loop: Loop, stage: Stage): Promise<void> {
   await activity.logBuffer.endIter((reading) => context.afterRead(reading, () => {}));
   await loop.background.check();
   // Reading a tensor does not yield on the CPU, so timers and signals would starve.
-  await setImmediate();
+  await feed.lend(setImmediate());
+}
+
+/** Resolves when all work that waits for nothing outside the thread has been done. */
+function microtasksDone(): Promise<void> {
+  return new Promise((resolve) => process.nextTick(resolve));
 }
 
 /** Validates if that is due, calls `betweenIters`, and saves. A run can be resumed only from here. */
 async function finishIteration(loop: Loop): Promise<void> {
-  const { progress, val } = loop;
-  if (progress.isValidationDue && (!val || (await validate(loop, val))))
-    progress.finishValidation();
-  await call(loop, 'betweenIters');
+  const { progress, val, weightSet } = loop;
+  const trained = progress.isValidationDue ? weightSet.values() : [];
+  try {
+    if (progress.isValidationDue && (!val || (await validate(loop, val))))
+      progress.finishValidation();
+    await call(loop, 'betweenIters');
+    // The pass was cut short, so a hook that swapped in other weights has had no `afterValEpoch`.
+    if (progress.isValidationDue) weightSet.assign(trained);
+  } finally {
+    trained.forEach(release);
+  }
   await saveIfAsked(loop);
 }
 
@@ -186,7 +200,7 @@ async function validateBatches(loop: Loop, feed: Feed): Promise<void> {
     activity.outputs = loop.step.validate(requestFor(loop, size));
     validation.buffer.adopt(activity.outputs, size);
     validation.innerIter++;
-    await afterStep(loop, 'afterValIter');
+    await afterStep(loop, 'afterValIter', feed);
   }
 }
 

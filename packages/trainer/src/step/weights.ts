@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { retain } from './tensors.js';
 
 /** Variables and further models to train, in a list or by name. */
 export type Variables =
@@ -41,6 +42,15 @@ export class WeightSet {
       .flatMap((model) => model.trainableWeights)
       .map((weight) => this.#byVariable.get(weight.read()) as Weight);
     return [...new Set([...inModels, ...this.#bare])].filter(({ variable }) => variable.trainable);
+  }
+
+  /** The present values, for {@link assign}. They are the caller's, and nothing is copied. */
+  values(): tf.Tensor[] {
+    return this.all.map(({ variable }) => retain<tf.Tensor>(variable));
+  }
+
+  assign(values: readonly tf.Tensor[]): void {
+    for (const [index, { variable }] of this.all.entries()) variable.assign(values[index]);
   }
 
   /** The regularizers' losses. A `Sequential` that has not been called yet would report none. */
