@@ -38,8 +38,9 @@ test('refuses two monitors, since a run has one best', async () => {
   await expect(run(linear({ maxEpochs: 1, hooks }), data)).rejects.toThrow(/only one/);
 });
 
+/** Leaves the save of iteration 6 to the signal. */
 const savingEachIter = (request) => ({
-  betweenIters: ({ saveCheckpoint }) => saveCheckpoint(request),
+  betweenIters: ({ iter, saveCheckpoint }) => iter < 6 && saveCheckpoint(request),
 });
 
 test.each([
