@@ -11,6 +11,7 @@ import { isEvery } from '../runner/intervals.js';
 import { fraction, positive, text } from '../runner/schemas.js';
 import type { Outputs } from '../step/outputs.js';
 import { isPlainObject, toHost } from '../step/tensors.js';
+import { type LogSafely, safeLogging } from './log-safely.js';
 
 /** What the visualizer draws. Each array is a tensor or `{ data, shape }`. */
 export type VisualizerInput = SceneBatch<tf.Tensor | Shaped>;
@@ -94,6 +95,8 @@ export class ImageVisualizerHook<Batch = TensorBatch, Out = Outputs> {
   readonly #tag: string;
   readonly #style: SceneStyle;
   readonly #select: NonNullable<ImageVisualizerOptions<Batch, Out>['select']>;
+  /** Set by the first drawing. A failure before it is a mistake in the program, and ends the run. */
+  #safely: LogSafely | undefined;
 
   constructor(options: ImageVisualizerOptions<Batch, Out> = {}) {
     const { interval, maxImages, tag, priority, classNames, detector, scoreThreshold, mean, std } =
@@ -114,6 +117,10 @@ export class ImageVisualizerHook<Batch = TensorBatch, Out = Outputs> {
     };
   }
 
+  beforeRun(): void {
+    this.#safely = undefined;
+  }
+
   afterTrainIter(context: StepContext<Batch, Out>): Promise<void> | undefined {
     return context.writer && isEvery(context.iter, this.#interval)
       ? this.#draw(context)
@@ -122,12 +129,15 @@ export class ImageVisualizerHook<Batch = TensorBatch, Out = Outputs> {
 
   async #draw(context: StepContext<Batch, Out>): Promise<void> {
     const reading = readTensors(await this.#select(context)) as Promise<SceneBatch<Shaped>>;
-    await context.afterRead(reading, (batch, { writer, iter }) => {
-      toScenes(batch, this.#style)
-        .slice(0, this.#maxImages)
-        .forEach((data, i) => {
+    await context.afterRead(reading, (batch, { writer, iter, logger }) => {
+      const render = (): void => {
+        const scenes = toScenes(batch, this.#style).slice(0, this.#maxImages);
+        for (const [i, data] of scenes.entries())
           writer?.render(`${this.#tag}_${i}`, { module: RENDERER, data }, iter);
-        });
+      };
+      if (this.#safely) this.#safely(render);
+      else render();
+      this.#safely ??= safeLogging('ImageVisualizerHook', (line) => logger.warn(line));
     });
   }
 }

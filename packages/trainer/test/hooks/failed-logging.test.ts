@@ -2,7 +2,13 @@ import { scratchDir } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import { modelGraph } from '../../dist/hooks/model-graph.js';
-import { LoggerHook, TensorBoardHook, tensorBoard, withSeed } from '../../dist/index.js';
+import {
+  ImageVisualizerHook,
+  LoggerHook,
+  TensorBoardHook,
+  tensorBoard,
+  withSeed,
+} from '../../dist/index.js';
 import {
   collectWarnings,
   logged,
@@ -83,4 +89,14 @@ test.each([
   const { workDir } = await run(regression(options, modelWith(Layer)), regressionData());
   expect(stepsOf((await logged(workDir))['loss/train'])).toEqual([2, 4]);
   expect(warnings).toEqual([expect.stringMatching(message)]);
+});
+
+test('once detections have been drawn, a batch that cannot be is only a warning', async () => {
+  const warnings = collectWarnings();
+  const images = tf.zeros([1, 8, 8, 3]);
+  const select = ({ iter }) => ({ images, detections: iter === 2 ? [] : [[]] });
+  const hooks = [new ImageVisualizerHook({ interval: 1, select })];
+  const { workDir } = await run(regression({ maxIters: 3, hooks }), regressionData());
+  expect(stepsOf((await logged(workDir, 'image')).image_0)).toEqual([1, 3]);
+  expect(warnings).toEqual([expect.stringMatching(/training goes on: detections must be/)]);
 });
