@@ -18,7 +18,7 @@ describe.runIf(hasConda())('a run with s3Dir', () => {
     [given.minio, given.straight] = await Promise.all([Minio.start(), runJob()]);
   });
 
-  test('goes on from an empty disk, shows one curve, and prunes only what it pruned locally', async () => {
+  test('goes on from an empty disk, shows one curve, and prunes what the first machine left', async () => {
     const s3Dir = `s3://${await given.minio.createBucket()}/runs/a/`;
     const options = { s3Dir, checkpoints: { everyIters: 3, keepLast: 2 } };
     const first = await runJob({ ...options, mishap: { iter: 14, action: 'throw' } });
@@ -36,8 +36,7 @@ describe.runIf(hasConda())('a run with s3Dir', () => {
       weights: given.straight.weights,
     });
     expect(checkpointsIn(second.workDir)).toHaveLength(2);
-    // The second machine never had checkpoint 9.
-    expect(await storedCheckpoints(s3Dir)).toEqual(['9', '21', '24']);
+    expect(await storedCheckpoints(s3Dir)).toEqual(['21', '24']);
 
     await expectShownAs(given.straight.workDir, s3Dir);
   });

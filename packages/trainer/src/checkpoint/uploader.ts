@@ -9,6 +9,8 @@ import type * as Transfers from './worker/transfers.js';
 /** An upload waits this long for the events before it, so that a resumed curve has no gap. */
 const EVENTS_FIRST_MS = 3000;
 const RETRY_MS = 10_000;
+/** A few saves in quick succession are normal. One that waits through this many more is left behind. */
+const SAVES_BEHIND = 3;
 
 interface Host {
   readonly directory: RunDirectory;
@@ -38,9 +40,12 @@ export class Uploader {
   readonly #stored: Set<string>;
   /** The folders in S3 that have no manifest, because their upload was cut short. */
   readonly #unfinished: Set<string>;
+  /** Those whose upload has begun in this attempt. */
+  readonly #begun = new Set<string>();
   /** The last best that has arrived. It stays until a better one has. */
   #storedBest: string | undefined;
-  #newest: string | undefined;
+  /** The last few that this attempt has saved, newest first. */
+  #recent: string[] = [];
   #working: Promise<void> | undefined;
   #retry: NodeJS.Timeout | undefined;
   #isFinishing = false;
@@ -61,10 +66,9 @@ export class Uploader {
 
   /** Takes note of a checkpoint that has just been written. */
   add(name: string): void {
-    const before = this.#newest;
-    this.#newest = name;
-    const isBehind = this.sending && before && before !== this.sending && !this.#stored.has(before);
-    if (isBehind) {
+    const oldest = this.#recent[SAVES_BEHIND - 1];
+    this.#recent = [name, ...this.#recent].slice(0, SAVES_BEHIND);
+    if (oldest && !this.#begun.has(oldest) && !this.#warnings.has('failing')) {
       this.#warnOnce(
         'behind',
         'Checkpoints are saved faster than they go up to S3, so uploads skip to the newest. Save less often',
@@ -101,6 +105,7 @@ export class Uploader {
     const { directory } = this.#host;
     for (this.sending = this.#next(); this.sending; this.sending = this.#next()) {
       const name = this.sending;
+      this.#begun.add(name);
       await Promise.race([
         directory.sync(),
         setTimeout(EVENTS_FIRST_MS, undefined, { ref: false }),
@@ -125,7 +130,7 @@ export class Uploader {
     const unsent = this.#host.retention
       .keep([...onDisk, ...this.#stored], best)
       .filter((name) => onDisk.has(name) && !this.#stored.has(name));
-    const isNewestFirst = this.#isFinishing && unsent[0] === this.#newest;
+    const isNewestFirst = this.#isFinishing && unsent[0] === this.#recent[0];
     return best && unsent.includes(best) && !isNewestFirst ? best : unsent[0];
   }
 
