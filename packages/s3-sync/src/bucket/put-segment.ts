@@ -11,6 +11,7 @@ const unconditional = new WeakSet<S3Bucket>();
  * wherever the store allows, so that one which arrives late, even from a process that has been
  * killed since, cannot shrink its successor.
  *
+ * @param isExclusive Whether a retry must fail, too, if another has written meanwhile.
  * @returns The object, and whether an abandoned attempt may yet arrive.
  */
 export async function putSegment(
@@ -18,6 +19,7 @@ export async function putSegment(
   key: string,
   body: Body,
   etag: string | undefined,
+  { isExclusive = false }: { isExclusive?: boolean } = {},
 ): Promise<{ object: StoredObject; wasRetried: boolean }> {
   const size = body.bytes.length;
   let attempts = 0;
@@ -30,7 +32,7 @@ export async function putSegment(
       return stored?.ETag;
     };
     // The last attempt may have worked, or someone may have pushed during the outage.
-    const expected = attempts++ === 0 ? etag : await storedEtag();
+    const expected = attempts++ === 0 || isExclusive ? etag : await storedEtag();
     const put = { ...target, ...payloadOf(body) };
     if (unconditional.has(bucket)) return s3.putObject(put);
     try {

@@ -45,13 +45,14 @@ export class Objects {
 
   /**
    * Writes over the object with this ETag, which must be no longer than the text, or where there is
-   * none. Says whether it did. A store without conditional writes always does.
+   * none. Says whether it did. A store without conditional writes always does. A write whose answer
+   * was lost gives false although it arrived.
    */
   replace(key: string, text: string, version: string | undefined): Promise<boolean> {
     const bytes = Buffer.from(text);
     return this.#request(async (bucket) => {
       try {
-        await putSegment(bucket, key, { bytes, md5: md5Of(bytes) }, version);
+        await putSegment(bucket, key, { bytes, md5: md5Of(bytes) }, version, { isExclusive: true });
         return true;
       } catch (error) {
         if (isObjectChanged(error)) return false;

@@ -44,6 +44,9 @@ export class Lease {
   #onLost!: (error: SidelogError) => void;
   #timer: NodeJS.Timeout | undefined;
   #renewal: Promise<void> | undefined;
+  /** By the wall clock, which goes on while the machine sleeps. */
+  #writtenAtMs = Date.now();
+  #loss: SidelogError | undefined;
 
   private constructor(store: LeaseStore, place: string) {
     this.#store = store;
@@ -105,24 +108,32 @@ export class Lease {
   }
 
   async #renew(): Promise<void> {
-    const record = await this.#store.read();
-    const holder = holderOf(record);
-    if (holder === undefined || holder.token === this.#me.token) {
-      if (!(await this.#write(record?.version))) await this.#renew();
-      return;
+    // The loss is final, even if the other run has ended since.
+    while (!this.#loss) {
+      const record = await this.#store.read();
+      const holder = holderOf(record);
+      if (holder && holder.token !== this.#me.token) {
+        this.#lose(`Another run, ${nameOf(holder)}, has taken over ${this.#place}`);
+      } else if (!record && Date.now() - this.#writtenAtMs > EXPIRY_MS) {
+        // A run that takes the lease over removes the record when it ends.
+        this.#lose(`Another run may have used ${this.#place} while this one's lease had lapsed`);
+      } else if (await this.#write(record?.version)) return;
     }
-    clearInterval(this.#timer);
-    const error = new SidelogError(
-      'ERR_IN_USE',
-      `Another run, ${nameOf(holder)}, has taken over ${this.#place}, so this one has stopped`,
-    );
-    this.#onLost(error);
-    throw error;
+    throw this.#loss;
   }
 
-  #write(version: string | undefined): Promise<boolean> {
+  #lose(what: string): void {
+    clearInterval(this.#timer);
+    this.#loss = new SidelogError('ERR_IN_USE', `${what}, so this one has stopped`);
+    this.#onLost(this.#loss);
+  }
+
+  async #write(version: string | undefined): Promise<boolean> {
     const holder: Holder = { ...this.#me, renewedAtMs: Date.now() };
-    return this.#store.replace(JSON.stringify(holder).padEnd(RECORD_LENGTH), version);
+    const text = JSON.stringify(holder).padEnd(RECORD_LENGTH);
+    const isWritten = await this.#store.replace(text, version);
+    if (isWritten) this.#writtenAtMs = holder.renewedAtMs;
+    return isWritten;
   }
 
   #isDead({ pidSpace, pid }: Holder): boolean {
@@ -138,7 +149,8 @@ export class Lease {
 
 function holderOf(record: { text: string } | undefined): Holder | undefined {
   try {
-    return record && JSON.parse(record.text);
+    const holder: Holder | undefined = record && JSON.parse(record.text);
+    return Number.isFinite(holder?.renewedAtMs) ? holder : undefined;
   } catch {
     return undefined;
   }

@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { codeOf } from '@pkg/shared/errors';
 import type { LeaseStore } from './lease.js';
@@ -24,12 +24,14 @@ export function lockFile(directory: string): LeaseStore {
     },
     async replace(text, version) {
       if (read() !== version) return false;
+      // The user may have removed the directory under a live run.
+      if (version === undefined) mkdirSync(directory, { recursive: true });
       try {
         // Writing in place never shows an empty file, and works on a full disk.
         writeFileSync(path, text, { flag: version === undefined ? 'wx' : 'r+' });
         return true;
       } catch (error) {
-        if (codeOf(error) === 'EEXIST') return false;
+        if (codeOf(error) === (version === undefined ? 'EEXIST' : 'ENOENT')) return false;
         throw error;
       }
     },
