@@ -3,8 +3,9 @@ import { type ConnectionOptions, listSettings } from './caller/options.js';
 import { parseLocation } from './layout/location.js';
 import type { Objects } from './objects/objects.js';
 
+export { partialMirror } from './caller/s3-mirror.js';
 export { parseLocation } from './layout/location.js';
-export { isPlainPath, LEASE_NAME } from './layout/names.js';
+export { isPlainPath, LEASE_NAME, originalOf } from './layout/names.js';
 export { incomplete } from './report/incomplete.js';
 export type { Objects };
 

@@ -6,6 +6,8 @@ import { type MirrorOptions, type MirrorSettings, mirrorSettings } from './optio
 export interface MirrorPlan {
   location: Location;
   settings: MirrorSettings;
+  /** Left out like `exclude`, but owed to the prefix, so the command that sends the rest has them. */
+  sentByCaller: readonly string[];
 }
 
 /**
@@ -15,7 +17,20 @@ export interface MirrorPlan {
  * @param url `s3://bucket` or `s3://bucket/prefix`.
  */
 export function s3Mirror(url: string, options: MirrorOptions = {}): MirrorSpec {
-  const plan: MirrorPlan = { location: parseLocation(url), settings: mirrorSettings(options) };
+  return partialMirror(url, options, []);
+}
+
+/** A mirror for a caller that uploads some paths itself. */
+export function partialMirror(
+  url: string,
+  options: MirrorOptions,
+  sentByCaller: readonly string[],
+): MirrorSpec {
+  const plan: MirrorPlan = {
+    location: parseLocation(url),
+    settings: mirrorSettings(options),
+    sentByCaller,
+  };
   return {
     module: new URL('../worker/open-mirror.js', import.meta.url).href,
     options: plan,

@@ -9,7 +9,12 @@ import { amount, ProgressLine } from './progress.js';
 type ConnectionFlags = Pick<ConnectionOptions, 'endpoint' | 'region' | 'profile'> & {
   timeout?: number;
 };
-type PushFlags = ConnectionFlags & { watch?: boolean; interval?: number; last?: string[] };
+type PushFlags = ConnectionFlags & {
+  watch?: boolean;
+  interval?: number;
+  last?: string[];
+  exclude?: string[];
+};
 
 const progress = new ProgressLine();
 const said = new Set<string>();
@@ -25,6 +30,11 @@ function seconds(text: string): number {
   const ms = Math.round(Number(text) * 1000);
   if (ms >= 1 && ms < 2 ** 31) return ms;
   throw new InvalidArgumentError('Expected a positive number of seconds.');
+}
+
+/** Gathers the values of a flag that may be repeated. */
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
 }
 
 /** Runs a transfer with progress, signals and a summary. */
@@ -82,10 +92,11 @@ program
   .option(
     '--last <name>',
     'a file name that goes up only after all else in its folder (repeatable)',
-    (name, names: string[] = []) => [...names, name],
+    collect,
   )
+  .option('--exclude <start>', 'leave out the paths that start with this (repeatable)', collect)
   .action((directory: string, url: string, flags: PushFlags, command: Command) => {
-    const { watch, interval: intervalMs, last } = flags;
+    const { watch, interval: intervalMs, last, exclude } = flags;
     if (intervalMs && !watch)
       command.error('error: --interval needs --watch; without it, push syncs once');
     const onError = (error: Error): void => say(error.message);
@@ -93,7 +104,7 @@ program
       flags,
       (options) => {
         if (watch) say(`Watching ${printable(directory)}. Ctrl-C syncs once more and ends`);
-        return push(directory, url, { ...options, watch, intervalMs, last, onError });
+        return push(directory, url, { ...options, watch, intervalMs, last, exclude, onError });
       },
       (moved) => `Pushed ${moved} to ${url}`,
     );

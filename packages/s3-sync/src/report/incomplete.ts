@@ -7,12 +7,13 @@ import { type Location, urlOf } from '../layout/location.js';
 export function incomplete(
   directory: string,
   location: Location,
-  { endpoint, region, profile, last = [] }: MirrorOptions,
+  { endpoint, region, profile, last = [], exclude = [] }: MirrorOptions,
   cause: unknown,
 ): SidelogError {
   const flags = [
     ...Object.entries({ endpoint, region, profile }),
     ...last.map((name) => ['last', name]),
+    ...exclude.map((start) => ['exclude', start]),
   ];
   const words = flags.flatMap(([name, value]) => (value ? [`--${name}`, value] : []));
   const url = urlOf(location);

@@ -16,6 +16,8 @@ export class Uploader {
   readonly tally: Tally;
   readonly #directory: string;
   readonly #settings: PushSettings;
+  /** The beginnings of the paths that are left out. */
+  readonly #exclude: readonly string[];
   readonly #bucket: S3Bucket;
   readonly #removals: string[] = [];
   /** The lanes whose last timed sync is still running, or failed. */
@@ -25,10 +27,16 @@ export class Uploader {
   #lanes: Promise<Lanes> | undefined;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(directory: string, location: Location, settings: PushSettings) {
+  constructor(
+    directory: string,
+    location: Location,
+    settings: PushSettings,
+    sentByCaller: readonly string[] = [],
+  ) {
     this.tally = new Tally(settings.onProgress);
     this.#directory = directory;
     this.#settings = settings;
+    this.#exclude = [...settings.exclude, ...sentByCaller];
     this.#bucket = new S3Bucket(location, settings, (error) => this.#report(error));
   }
 
@@ -101,7 +109,7 @@ export class Uploader {
   async #readListing(): Promise<Lanes> {
     const shared = {
       directory: this.#directory,
-      exclude: this.#settings.exclude,
+      exclude: this.#exclude,
       bucket: this.#bucket,
       inventory: new Inventory(await this.#bucket.list()),
       ours: new Set<string>(),

@@ -13,9 +13,9 @@ const EXIT_DEADLINE_MS = 15_000;
 
 /** Starts to mirror a directory to the prefix that `s3Mirror()` named. */
 export function openMirror({ directory, options, onError }: MirrorContext): Mirror {
-  const { location, settings } = options as MirrorPlan;
+  const { location, settings, sentByCaller } = options as MirrorPlan;
   const { timeoutMs, deadlineMs } = settings;
-  const uploader = new Uploader(directory, location, { ...settings, onError });
+  const uploader = new Uploader(directory, location, { ...settings, onError }, sentByCaller);
   uploader.watch();
   return {
     sync: async ({ remove = [] }) =>

@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { type MirrorOptions, s3Mirror } from '@pkg/s3-sync';
-import { incomplete, parseLocation } from '@pkg/s3-sync/internal';
+import type { MirrorOptions } from '@pkg/s3-sync';
+import { incomplete, parseLocation, partialMirror } from '@pkg/s3-sync/internal';
 import { codeOf, messageOf } from '@pkg/shared/errors';
 import type { SummaryWriter } from '@pkg/summary-writer';
 import { Deadline } from './deadline.js';
@@ -21,7 +21,7 @@ interface Options {
   warn(line: string): void;
   /** Keeps other live runs out. It is called if one takes the place over all the same. */
   onTakenOver?(error: Error): void;
-  /** What the mirror leaves out or sends last. */
+  /** What the mirror leaves to its owner to upload, and what it sends last. */
   mirroring?: Pick<MirrorOptions, 'exclude' | 'last'>;
   deadline?: Deadline;
 }
@@ -51,7 +51,7 @@ export class RunDirectory {
   history: Promise<void> = Promise.resolve();
   readonly #options: Options;
   readonly #deadline: Deadline;
-  readonly #mirror: ReturnType<typeof s3Mirror> | undefined;
+  readonly #mirror: ReturnType<typeof partialMirror> | undefined;
   readonly #prefix: Remote<typeof Prefix>;
   #lock: Lease | undefined;
   #holdsPrefix = false;
@@ -65,7 +65,8 @@ export class RunDirectory {
     this.place = place;
     this.#options = options;
     this.#deadline = options.deadline ?? new Deadline();
-    this.#mirror = s3Dir ? s3Mirror(s3Dir, { ...s3Options, ...options.mirroring }) : undefined;
+    const { exclude = [], last } = options.mirroring ?? {};
+    this.#mirror = s3Dir ? partialMirror(s3Dir, { ...s3Options, last }, exclude) : undefined;
     this.#prefix = this.thread.load(new URL('./worker/prefix.js', import.meta.url));
   }
 
@@ -147,7 +148,7 @@ export class RunDirectory {
     const cause = this.#uploadFailure;
     if (cause === undefined) return;
     const { workDir, s3Dir, s3Options } = this.place;
-    const options = { ...s3Options, ...this.#options.mirroring };
+    const options = { ...s3Options, last: this.#options.mirroring?.last };
     const error =
       codeOf(cause) === 'ERR_S3_INCOMPLETE'
         ? (cause as Error)
