@@ -1,6 +1,6 @@
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
-import { isPlainPath } from '@pkg/s3-sync/internal';
+import { isPlainPath, originalOf } from '@pkg/s3-sync/internal';
 import { isEventFileName } from '@pkg/shared/event-files';
 import { SummaryWriter, type SummaryWriterOptions } from '@pkg/summary-writer';
 
@@ -31,6 +31,8 @@ export function reserveNames(workDir: string, stored: string[]): void {
   );
   const newest = new Map(eventFiles.sort().map((path) => [posix.dirname(path), path]));
   for (const path of newest.values()) {
+    // The disk that sent a file under an alias has it already, and must not get it twice.
+    if (existsSync(join(workDir, originalOf(path)))) continue;
     const file = join(workDir, path);
     mkdirSync(dirname(file), { recursive: true });
     writeFileSync(file, '', { flag: 'a' });
