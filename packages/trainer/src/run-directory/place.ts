@@ -45,9 +45,9 @@ export function chooseWorkDir({ workDir, s3Dir, resume }: Wish): string | undefi
   const root = resolve(output, '../..');
   const restored = join(root, 'checkpoints');
   const lost = [output, ...['output', 'model', 'code'].map((name) => join(root, name))];
-  if (workDir ? !lost.some((folder) => isWithin(folder, workDir)) : existsSync(restored)) {
-    return workDir ?? restored;
-  }
+  if (!existsSync(restored)) lost.push(restored);
+  const chosen = workDir ?? restored;
+  if (!lost.some((folder) => isWithin(folder, chosen))) return chosen;
   throw refuse(
     `resume cannot work, because SageMaker does not give ${resolve(workDir ?? output)} back to a ` +
       `restarted job. Set s3Dir, or give the job a checkpoint_s3_uri and ` +
