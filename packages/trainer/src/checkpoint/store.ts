@@ -49,6 +49,7 @@ export class CheckpointStore {
   readonly #taken: Set<string>;
   readonly #onDisk: Set<string>;
   #best: string | undefined;
+  #hasStarted = false;
   #writing: Promise<void> = Promise.resolve();
 
   constructor(host: Host, survey: Surveying.Survey, lineage: Lineage | undefined) {
@@ -66,6 +67,7 @@ export class CheckpointStore {
 
   /** Starts to send what an earlier attempt left unsent. Call it once the retention is known. */
   start(): void {
+    this.#hasStarted = true;
     this.#uploader?.wake();
   }
 
@@ -82,6 +84,8 @@ export class CheckpointStore {
 
   /** Waits until all is saved, sent and pruned. */
   async finish(): Promise<void> {
+    // A run that failed to start does not know what to keep, and the checkpoints may not be its own.
+    if (!this.#hasStarted) return;
     try {
       await this.#writing;
     } finally {

@@ -21,7 +21,8 @@ interface Host {
 /** The run's checkpoints on disk, as they are at present. */
 interface Source {
   readonly run: string | undefined;
-  readonly onDisk: ReadonlySet<string>;
+  /** The uploader takes out any that it finds the user has removed. */
+  readonly onDisk: Set<string>;
   best(): string | undefined;
 }
 
@@ -113,7 +114,10 @@ export class Uploader {
       await directory.confirmLease('s3');
       const isBest = name === this.#source.best();
       this.#unfinished.add(name);
-      await this.#transfers.upload(directory.place, name);
+      if (!(await this.#transfers.upload(directory.place, name))) {
+        this.#source.onDisk.delete(name);
+        continue;
+      }
       this.#unfinished.delete(name);
       this.#stored.add(name);
       if (isBest) this.#storedBest = name;

@@ -3,7 +3,9 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  renameSync,
   rmSync,
+  statSync,
   truncateSync,
   writeFileSync,
 } from 'node:fs';
@@ -11,7 +13,7 @@ import { basename, join } from 'node:path';
 import { scratchDir } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import { afterEach, expect, test, vi } from 'vitest';
-import { CheckpointHook, findCheckpoint } from '../../dist/index.js';
+import { CheckpointHook, findCheckpoint, loadCheckpointModel } from '../../dist/index.js';
 import {
   counting,
   linear,
@@ -31,6 +33,10 @@ const fileOf = (workDir, iter, name) => join(workDir, 'checkpoints', `iter-00000
 const train = counting(9, { batchSize: 1 });
 const saving = (options) =>
   linear({ maxIters: 4, hooks: [new CheckpointHook({ everyIters: 2 })], ...options });
+const bestAt = (...iters) => ({
+  betweenIters: (context) =>
+    iters.includes(context.iter) && context.saveCheckpoint({ isBest: true }),
+});
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -125,4 +131,93 @@ test('resumes a checkpoint that was stored in format version 1', async () => {
   ];
   expect(stored.startIter).toBe(3);
   expect(read(stored.weights[0].variable)).toBe(read(straight.weights[0].variable));
+});
+
+test('resumes a run whose manifests list what was kept, and prunes it but for its best', async () => {
+  const workDir = scratchDir();
+  // An earlier release wrote these: the best at iteration 1, and the newest two.
+  cpSync(join(import.meta.dirname, 'version-1-kept'), join(workDir, 'checkpoints'), {
+    recursive: true,
+  });
+  const options = () => {
+    const afterValEpoch = ({ valMetrics, iter }) =>
+      void Object.assign(valMetrics, { accuracy: iter === 1 ? 5 : 1 });
+    const hooks = [
+      new CheckpointHook({ everyIters: 1, keepLast: 2, monitor: 'accuracy' }),
+      { afterValEpoch },
+    ];
+    return linear({
+      optimizer: tf.train.adam(0.1),
+      maxIters: 7,
+      valEveryIters: 1,
+      seed: 1,
+      resume: true,
+      hooks,
+    });
+  };
+  const stored = await run({ ...options(), workDir }, { train, val: train });
+  const straight = await run(options(), { train, val: train });
+  expect(stored.startIter).toBe(4);
+  expect(read(stored.weights[0].variable)).toBe(read(straight.weights[0].variable));
+  expect(namesIn(workDir)).toEqual(['1', '6', '7']);
+  expect(basename(await findCheckpoint(workDir, 'best'))).toBe('iter-00000001');
+});
+
+test('findCheckpoint and loadCheckpointModel refuse weights with one changed bit', async () => {
+  const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  const hooks = [new CheckpointHook({ everyIters: 2 }), bestAt(4)];
+  const { workDir } = await run(regression({ maxIters: 4, hooks }), regressionData());
+  const damage = (iter) => {
+    const bytes = readFileSync(fileOf(workDir, iter, 'weights.bin'));
+    bytes[0] ^= 1;
+    writeFileSync(fileOf(workDir, iter, 'weights.bin'), bytes);
+  };
+  const refusal = {
+    code: 'ERR_DAMAGED_CHECKPOINT',
+    message: expect.stringMatching(/iter-00000004 is damaged \(weights.bin/),
+  };
+  const newest = await findCheckpoint(workDir, 'best');
+  await loadCheckpointModel(newest);
+
+  damage(4);
+  await expect(loadCheckpointModel(newest)).rejects.toMatchObject(refusal);
+  await expect(findCheckpoint(workDir, 'best')).rejects.toMatchObject(refusal);
+  expect(basename(await findCheckpoint(workDir))).toBe('iter-00000002');
+  expect(warn.mock.calls).toEqual([[refusal.message]]);
+  damage(2);
+  await expect(findCheckpoint(workDir)).rejects.toMatchObject(refusal);
+});
+
+test('manifests do not grow when every checkpoint is kept', async () => {
+  const hooks = [new CheckpointHook({ everyIters: 1, keepLast: Number.POSITIVE_INFINITY })];
+  const { workDir } = await run(linear({ maxIters: 40, hooks }), { train });
+  const folder = join(workDir, 'checkpoints');
+  const sizes = readdirSync(folder).map(
+    (name) => statSync(join(folder, name, 'manifest.json')).size,
+  );
+  expect(sizes).toHaveLength(40);
+  expect(Math.max(...sizes) - Math.min(...sizes)).toBeLessThan('iter-00000001'.length);
+});
+
+test('keeps the best before a damaged one in its place', async () => {
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  const hooks = (keepLast) => [new CheckpointHook({ everyIters: 1, keepLast }), bestAt(2, 3)];
+  const { workDir } = await run(linear({ maxIters: 4, hooks: hooks(4) }), { train });
+  truncateSync(fileOf(workDir, 3, 'weights.bin'), 1);
+  await run(linear({ maxIters: 6, workDir, resume: true, hooks: hooks(1) }), { train });
+  expect(warn.mock.calls.flat()).toEqual([
+    expect.stringContaining('iter-00000003 is damaged'),
+    expect.stringMatching(/iter-00000002.*takes its place/),
+  ]);
+  expect(namesIn(workDir)).toEqual(['2', '3', '6']);
+  expect(basename(await findCheckpoint(workDir, 'best'))).toBe('iter-00000002');
+});
+
+test('saves again after the work directory was moved away under the run', async () => {
+  const afterTrainIter = ({ iter, workDir }) =>
+    iter === 1 && renameSync(workDir, join(scratchDir(), 'moved'));
+  vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+  const hooks = [new CheckpointHook({ everyIters: 2 }), { afterTrainIter }];
+  const { workDir } = await run(linear({ maxIters: 4, hooks }), { train });
+  expect(namesIn(workDir)).toEqual(['2', '4']);
 });

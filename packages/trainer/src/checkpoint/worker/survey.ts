@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { SidelogError } from '@pkg/shared/errors';
 import { printable } from '@pkg/shared/text';
 import type { Place } from '../../run-directory/place.js';
 import { damageReport, folderNames, verify } from '../folder.js';
 import { FOLDER, type Lineage, MANIFEST, newestFirst, type Snapshot } from '../format.js';
-import { readCheckpoint } from './files.js';
-import { download } from './transfers.js';
+import { belongsTo, readCheckpoint } from './files.js';
+import { download, storedManifest } from './transfers.js';
 
 /** What a run finds in its place before it starts. Checkpoints go by name. */
 export interface Survey {
@@ -72,6 +72,19 @@ export async function survey(place: Place, stored: string[], resume: boolean): P
     return undefined;
   }
 
+  /** The newest whole checkpoint of a run that was its best when it was saved. */
+  async function earlierBest(run: string | undefined): Promise<string | undefined> {
+    for (const name of newestFirst([...local, ...remote])) {
+      if (damaged.has(name)) continue;
+      const text = local.has(name)
+        ? await readFile(join(pathOf(name), MANIFEST), 'utf8').catch(() => '')
+        : await storedManifest(place, name);
+      const isBest = belongsTo(text, run) && JSON.parse(text).best === name;
+      if (isBest && (await obtain(name, verify))) return name;
+    }
+    return undefined;
+  }
+
   let found: Survey['found'];
   for (const name of newestFirst([...local, ...remote])) {
     const checkpoint = await obtain(name, readCheckpoint);
@@ -85,7 +98,13 @@ export async function survey(place: Place, stored: string[], resume: boolean): P
     );
   }
   const { best, damaged: known = [] } = found?.lineage ?? {};
-  if (best && best !== found?.name) await obtain(best, verify);
+  if (found && best && best !== found.name && !(await obtain(best, verify))) {
+    // Otherwise the best that is left would be pruned like any other.
+    const standIn = await earlierBest(found.lineage.run);
+    if (standIn)
+      warnings.push(`${standIn}, the best checkpoint before ${printable(best)}, takes its place`);
+    found.lineage.best = standIn ?? best;
+  }
 
   for (const name of known)
     if (name !== found?.name && (local.has(name) || remote.has(name))) damaged.add(name);

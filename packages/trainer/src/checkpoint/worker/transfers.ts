@@ -1,4 +1,5 @@
 // Moves single checkpoints between the disk and S3.
+import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pull, push } from '@pkg/s3-sync';
@@ -12,9 +13,14 @@ function urlOf({ s3Dir = '' }: Place, name: string): string {
   return `${s3Dir.replace(/\/+$/, '')}/${FOLDER}/${name}`;
 }
 
-export async function upload(place: Place, name: string): Promise<void> {
+/** Sends a checkpoint. Gives false if the user has removed it from the disk, before or meanwhile. */
+export async function upload(place: Place, name: string): Promise<boolean> {
   const path = join(place.workDir, FOLDER, name);
+  const isOnDisk = (): boolean => existsSync(join(path, MANIFEST));
+  if (!isOnDisk()) return false;
+  // A push passes over the files that vanish under it.
   await push(path, urlOf(place, name), { ...connectionOf(place), last: [MANIFEST] });
+  return isOnDisk();
 }
 
 /**
@@ -38,6 +44,15 @@ export async function download(place: Place, name: string): Promise<string | und
   } finally {
     await rm(draft, options);
   }
+}
+
+/** The text of a checkpoint's manifest in S3, which is empty if there is none. */
+export async function storedManifest(place: Place, name: string): Promise<string> {
+  const objects = await openObjects(place.s3Dir as string, connectionOf(place));
+  const manifest = await objects
+    .read(`${FOLDER}/${name}/${MANIFEST}`)
+    .finally(() => objects.close());
+  return manifest?.text ?? '';
 }
 
 /** Removes checkpoints, and uploads that were cut short. Those of another run stay. */
