@@ -1,6 +1,7 @@
 // A small training job for tests to start, kill and resume. Its one argument is JSON.
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import {
   arrayDataset,
   CheckpointHook,
@@ -23,6 +24,8 @@ const {
   /** The batches that each rank gets from a generator, instead of its share of the arrays. */
   shards,
   patience,
+  /** The iterations whose checkpoint is a new best. */
+  bestAt = [],
   /** More options for the TensorBoardHook. */
   board,
   checkpoints = { everyIters: 5 },
@@ -73,6 +76,11 @@ const ACTIONS = {
     console.log('hanging');
     return new Promise(() => setInterval(() => {}, 1000));
   },
+  /** Goes on at a signal, or once the file `mishap.until` exists. */
+  async wait(context) {
+    console.log('waiting');
+    while (!context.stopReason && !(mishap.until && existsSync(mishap.until))) await setTimeout(10);
+  },
   /** Lets a save go on until its draft is on disk, or just past that. */
   async killInSave({ workDir, iter }) {
     const folder = join(workDir, 'checkpoints');
@@ -112,6 +120,8 @@ await new Runner({
         context.iter === mishap?.iter &&
         rank === (mishap.rank ?? 0) &&
         ACTIONS[mishap.action](context),
+      betweenIters: (context) =>
+        bestAt.includes(context.iter) && context.saveCheckpoint({ isBest: true }),
       beforeValEpoch: () => void validated.splice(0),
       afterValIter: ({ batch }) => void validated.push(...batch.id.dataSync()),
       afterRun({ iter, startIter, stopReason, valMetrics, worldSize, error }) {
