@@ -107,6 +107,23 @@ describe.runIf(hasConda())('a run whose S3 or machine fails', () => {
     expect(await run.stored()).toEqual({ whole: [20, 22, 24], unfinished: [] });
   });
 
+  test('replaces the curves of an attempt that was killed before any checkpoint arrived', async () => {
+    const run = await place();
+    const idle = startJob({ ...run.options, mishap: { iter: 3, action: 'hang' } });
+    // The mirror's own timer would take half a minute.
+    await waitFor('the marker', async () => '.resumable' in (await run.objects()), 25_000);
+    await kill(idle);
+
+    const cut = run.hangAt(({ path }) => path.endsWith('weights.bin'));
+    const sending = startJob({ ...run.options, mishap: { iter: 7, action: 'hang' } });
+    await cut;
+    await kill(sending);
+
+    run.proxy.faults = undefined;
+    expect(await runJob(run.options)).toMatchObject({ code: 0, startIter: 0 });
+    expect(Object.keys(await run.objects()).join()).not.toMatch(/run-2|resumable/);
+  });
+
   test('fetches the best checkpoint again after a kill while fetching it', async () => {
     const run = await place({ bestAt: [2], checkpoints: { everyIters: 5, keepLast: 1 } });
     const first = await runJob({ ...run.options, mishap: { iter: 11, action: 'throw' } });

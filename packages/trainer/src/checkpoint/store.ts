@@ -116,8 +116,9 @@ export class CheckpointStore {
     logger.info(`Saved ${path}${isBest ? ', the best so far' : ''}`);
     this.#onDisk.add(name);
     this.#best = best;
-    this.#host.logs.keepEvents();
-    this.#uploader?.add(name);
+    // With S3, another machine must still start afresh until the checkpoint has arrived there.
+    if (this.#uploader) this.#uploader.add(name);
+    else this.#host.logs.keepEvents();
     await this.#prune();
   }
 

@@ -16,6 +16,7 @@ interface Host {
   readonly directory: RunDirectory;
   readonly logger: Logger;
   readonly retention: Retention;
+  readonly logs: { keepEvents(): void };
 }
 
 /** The run's checkpoints on disk, as they are at present. */
@@ -122,6 +123,7 @@ export class Uploader {
       this.#stored.add(name);
       if (isBest) this.#storedBest = name;
       this.hasSent = true;
+      this.#host.logs.keepEvents();
       this.#warnings.delete('failing');
       await this.#prune();
     }

@@ -97,6 +97,8 @@ export class RunDirectory {
       { logDir: place.workDir, mirror: this.#mirror, purgeStep },
       subRun,
     );
+    // A timed sync would hold the fresh marker back, and send the events without it.
+    if (this.#mirror && start.kind === 'new' && start.resume) void this.sync();
     return { writer: this.#writers.writer, subRun, purgeStep };
   }
 
