@@ -16,6 +16,7 @@ import { loadNative } from './backend/native/load.js';
 import { loadWasm } from './backend/wasm/load.js';
 import { loadWebGpu } from './backend/webgpu/load.js';
 import { loadXla } from './backend/xla/load.js';
+import { applyCorrections } from './corrections/apply.js';
 import { registerDevice } from './trace/register.js';
 
 export type { BackendInfo, BackendName };
@@ -115,6 +116,7 @@ export async function useBackend(
   if (!(await tf.setBackend(backend))) {
     throw new SidelogError('ERR_BACKEND_UNAVAILABLE', `useBackend: ${summary} failed to start`);
   }
+  applyCorrections();
   const advice = fallbackReason && `${fallbackReason}; ${RUN_SETUP}`;
   settings.log(printable(sentences(`Backend: ${summary}`, warning, advice)));
   return { backend, device };

@@ -1,7 +1,6 @@
 import { totalmem } from 'node:os';
 import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
-import { replaceGradients } from '../../corrections/gradients.js';
 import type { LoadedBackend, LoadSettings } from '../backend.js';
 import { takeCard } from '../cuda/card.js';
 import { nativeBackend } from './binding.js';
@@ -23,7 +22,6 @@ export function loadNative(settings: LoadSettings): LoadedBackend {
   }
   const { name } = loadNativePackage();
   replaceKernels();
-  replaceGradients();
 
   const { binding, isUsingGpuDevice } = nativeBackend();
   const detail = `${name}, libtensorflow ${binding.TF_Version}`;

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { codeOf, SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
-import { replaceGradients } from '../../corrections/gradients.js';
 import type { LoadedBackend, LoadSettings } from '../backend.js';
 import { areCardsHidden } from '../cuda/card.js';
 import { sharedCardWarning } from '../local-rank.js';
@@ -44,7 +43,6 @@ export async function loadWebGpu(
   }
   uploadThroughQueue();
   replaceKernels();
-  replaceGradients();
   if (software) return { backend: 'webgpu', device: 'cpu', detail };
   return { backend: 'webgpu', device: 'gpu', detail, warning: cardWarning(vendor) };
 }

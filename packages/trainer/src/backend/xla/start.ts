@@ -1,7 +1,5 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { addFileUrls } from '../../corrections/file-urls.js';
-import { replaceGradients } from '../../corrections/gradients.js';
-import { replaceOrthogonal } from '../../corrections/orthogonal.js';
 import type { RegisterDevice, Registered } from '../device.js';
 import { type DeviceSettings, XlaDevice } from './device.js';
 import { SETUP_XLA_DIR } from './location.js';
@@ -51,8 +49,6 @@ export async function startXla(
 async function open(device: XlaDevice, fixed: string, register: RegisterDevice): Promise<Started> {
   const info = await device.opened();
   const backend = await register('xla', device, (line) => device.settings.log(line));
-  replaceGradients();
-  replaceOrthogonal();
   addFileUrls();
   return { device, backend, info, fixed };
 }

@@ -1,7 +1,7 @@
 // The stock orthogonal initializer, which every recurrent layer uses, does its QR decomposition with
 // thousands of ops of different shapes. A compiler would take minutes over them.
 import * as tf from '@tensorflow/tfjs';
-import { isBuiltIn, markBuiltIn } from './built-in.js';
+import { isBuiltIn, markBuiltIn } from '../built-in.js';
 
 interface Orthogonal {
   gain: number;
