@@ -1,21 +1,13 @@
 import { join } from 'node:path';
-import { condaEnvironment, hasConda, runProcess, scratchDir } from '@pkg/harness';
+import { hasConda, runProcess, scratchDir } from '@pkg/harness';
 import { readEvents } from '@pkg/summary-writer';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { peersPython } from '../python';
 
 describe.runIf(hasConda())('readEvents', () => {
   let python: string;
   beforeAll(() => {
-    const packages = [
-      'python=3.11',
-      'pytorch-cpu',
-      'tensorboardx',
-      'tensorflow-cpu',
-      'pillow',
-      'pysoundfile',
-      'setuptools<81',
-    ];
-    python = join(condaEnvironment('writers', packages), 'python');
+    python = peersPython();
   });
 
   test.each(['torch', 'tensorboardX', 'tf.summary'])('reads what %s wrote', async (name) => {

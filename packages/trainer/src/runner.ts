@@ -1,4 +1,5 @@
 import { SidelogError } from '@pkg/shared/errors';
+import { applyCorrections } from './corrections/apply.js';
 import { withDefaultHooks } from './default-hooks.js';
 import { buildHook } from './hook-registry.js';
 import type { HookContext, TensorBatch } from './runner/context.js';
@@ -22,6 +23,7 @@ export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
 
   constructor(options: RunnerOptions<Batch, Out>) {
     this.#settings = parseSettings(options);
+    applyCorrections();
     const given = (options.hooks ?? []).map(toHook);
     this.#hooks = new HookList(withDefaultHooks(given, options.resume === true));
   }
@@ -42,6 +44,8 @@ export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
       );
     }
     this.#hasRun = true;
+    // The program may have loaded another backend since it made the runner.
+    applyCorrections();
     return (await executeRun(this.#settings, data, this.#hooks)) as HookContext<Batch, Out>;
   }
 }

@@ -17,6 +17,7 @@ import { loadWasm } from './backend/wasm/load.js';
 import { loadWebGpu } from './backend/webgpu/load.js';
 import { loadXla } from './backend/xla/load.js';
 import { applyCorrections } from './corrections/apply.js';
+import { replaceKernels } from './corrections/kernels/table.js';
 import { registerDevice } from './trace/register.js';
 
 export type { BackendInfo, BackendName };
@@ -102,6 +103,8 @@ export async function useBackend(
   const [name, options = {}] = typeof first === 'object' ? [undefined, first] : [first, second];
   const { requireGpu, ...given } = parseOptions('useBackend', optionsSchema, options);
   const settings = { ...given, registerDevice };
+  // XLA records what these leave in place, so they come first.
+  applyCorrections();
   const { backend, device, detail, warning, fallbackReason }: Choice =
     name === undefined ? await loadBest(settings, requireGpu) : await loadNamed(name, settings);
 
@@ -116,7 +119,7 @@ export async function useBackend(
   if (!(await tf.setBackend(backend))) {
     throw new SidelogError('ERR_BACKEND_UNAVAILABLE', `useBackend: ${summary} failed to start`);
   }
-  applyCorrections();
+  replaceKernels();
   const advice = fallbackReason && `${fallbackReason}; ${RUN_SETUP}`;
   settings.log(printable(sentences(`Backend: ${summary}`, warning, advice)));
   return { backend, device };

@@ -1,12 +1,18 @@
-import { replaceGradients } from './gradients.js';
+import { replaceCompositeOps } from './composite-ops.js';
+import { replaceGradients } from './gradients/table.js';
+import { replaceKernels } from './kernels/table.js';
 import { correctLayers } from './layers/correct-layers.js';
+import { replaceTape } from './tape.js';
 
 let hasApplied = false;
 
-/** Makes every change to TensorFlow.js. It may be called again, as after another backend has loaded. */
+/** Makes every change to TensorFlow.js. Call it again after another backend has loaded. */
 export function applyCorrections(): void {
+  replaceKernels();
   if (hasApplied) return;
   hasApplied = true;
+  replaceTape();
   replaceGradients();
+  replaceCompositeOps();
   correctLayers();
 }

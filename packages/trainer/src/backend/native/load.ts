@@ -4,7 +4,6 @@ import * as tf from '@tensorflow/tfjs';
 import type { LoadedBackend, LoadSettings } from '../backend.js';
 import { takeCard } from '../cuda/card.js';
 import { nativeBackend } from './binding.js';
-import { replaceKernels } from './kernels.js';
 import { loadNativePackage } from './load-package.js';
 
 /** The options that take an environment variable on CUDA. On the CPU they hold by themselves. */
@@ -13,7 +12,7 @@ const CUDA_OPTIONS = [
   { option: 'deterministic', when: true, variable: 'TF_DETERMINISTIC_OPS', value: '1' },
 ] as const;
 
-/** Loads native TensorFlow, and replaces the kernels and gradients that waste its time. */
+/** Loads native TensorFlow. */
 export function loadNative(settings: LoadSettings): LoadedBackend {
   const isLoaded = Boolean(tf.findBackendFactory('tensorflow'));
   if (!isLoaded) {
@@ -21,7 +20,6 @@ export function loadNative(settings: LoadSettings): LoadedBackend {
     prepareCuda(settings);
   }
   const { name } = loadNativePackage();
-  replaceKernels();
 
   const { binding, isUsingGpuDevice } = nativeBackend();
   const detail = `${name}, libtensorflow ${binding.TF_Version}`;

@@ -4,7 +4,6 @@ import * as tf from '@tensorflow/tfjs';
 import type { LoadedBackend, LoadSettings } from '../backend.js';
 import { areCardsHidden } from '../cuda/card.js';
 import { sharedCardWarning } from '../local-rank.js';
-import { replaceKernels } from './kernels.js';
 import { uploadThroughQueue } from './uploads.js';
 
 /** Dawn's entry point. The adapter and its device work only while it is referenced. */
@@ -42,7 +41,6 @@ export async function loadWebGpu(
     throw new SidelogError('ERR_BACKEND_UNAVAILABLE', `the ${detail} gave no device`);
   }
   uploadThroughQueue();
-  replaceKernels();
   if (software) return { backend: 'webgpu', device: 'cpu', detail };
   return { backend: 'webgpu', device: 'gpu', detail, warning: cardWarning(vendor) };
 }

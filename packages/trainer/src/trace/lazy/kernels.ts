@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { DeviceKernel } from '../../backend/device.js';
 import { type Op, specOf } from '../../backend/graph.js';
-import { hostKernel } from '../../corrections/host-kernel.js';
+import { hostKernel } from '../../corrections/kernels/host-kernel.js';
 import type { Value } from '../value.js';
 import { type LazyBackend, SMALL } from './lazy-backend.js';
 import { fitsDevice } from './op-table.js';

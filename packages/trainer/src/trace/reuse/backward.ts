@@ -3,17 +3,16 @@
 import * as tf from '@tensorflow/tfjs';
 import { DeviceKernel } from '../../backend/device.js';
 import { isBuiltIn } from '../../corrections/built-in.js';
+import {
+  assertConnected,
+  assertTensor,
+  gradientsOf,
+  type TapeNode,
+  withTape,
+} from '../../corrections/tape.js';
 import { type LazyBackend, lazyBackend } from '../lazy/lazy-backend.js';
 import { type Recording, type Results, replay, specsKey, tryToRecord } from './recording.js';
-import { backpropagate, type TapeNode, withTape } from './tape.js';
 import { Recordings } from './variants.js';
-
-/** The scopes of the built-in ops that use `customGrad`. No code of a user's runs in them. */
-const BUILT_IN_SCOPES = new Set(
-  ['fusedMatMul', 'fusedConv2d', 'fusedDepthwiseConv2d', 'softmaxCrossEntropy', 'logSoftmax'].map(
-    (name) => `${name}__op`,
-  ),
-);
 
 const recordings = new Recordings<Recording>();
 
@@ -29,19 +28,13 @@ export function interceptGradients(): void {
   const stock = engine.gradients.bind(engine);
   engine.gradients = (f, xs, dy, allowNoGradients = false) => {
     const backend = lazyBackend();
-    const isWrongCall = xs.length === 0 || (dy != null && dy.dtype !== 'float32');
-    if (!backend || engine.state.gradientDepth > 0 || isWrongCall) {
+    if (!backend || engine.state.gradientDepth > 0) {
       return stock(f, xs, dy, allowNoGradients);
     }
     // In `model.fit` and other loops outside a runner, this is where a step begins.
     if (!backend.mode.isStep) backend.queue.launch(false);
     const result = backend.withMode({ isStep: true }, () => gradients(backend, f, xs, dy));
-    if (!allowNoGradients && !result.grads.some(Boolean)) {
-      throw new Error(
-        'Cannot compute gradient of y=f(x) with respect to x: no op inside f leads from x to y',
-      );
-    }
-    return result as never;
+    return (allowNoGradients ? result : assertConnected(result)) as never;
   };
 }
 
@@ -63,18 +56,17 @@ function gradients(
   };
 
   return withTape(forward, (tape, y) => {
-    if (!(y instanceof tf.Tensor))
-      throw new Error('The result y returned by f() must be a tensor.');
-    const backward = ([seed = tf.fill(y.shape, 1)]: tf.Tensor[]): Results =>
+    assertTensor(y);
+    const backward = ([seed]: tf.Tensor[]): Results =>
       tf.tidy(() => {
-        const grads = backpropagate(tape, xs, [y], [seed]);
+        const grads = gradientsOf(tape, xs, y, seed);
         return (mixed ? grads.map(widen) : grads) as tf.Tensor[];
       });
 
     const args = dy ? [dy] : [];
     const wiring = reuse ? wiringOf(tape, xs, y) : undefined;
     if (wiring !== undefined) {
-      const operands = { args, state: tape.flatMap(({ saved = [] }) => saved) };
+      const operands = { args, state: tape.flatMap(({ saved = [] }) => saved.filter(Boolean)) };
       const key = `${mixed} ${specsKey([y, ...args])} ${opLog} ${wiring}`;
       const recording = recordings.get(key, () => tryToRecord(backend, operands, backward));
       if (recording) return { value: y, grads: replay(backend, recording, operands) };
@@ -113,9 +105,9 @@ function wiringOf(tape: TapeNode[], xs: tf.Tensor[], y: tf.Tensor): string | und
   return wiring.join();
 }
 
-function isRepeatable({ kernelName, inputs, gradient, pullBack }: TapeNode): boolean {
+function isRepeatable({ kernelName, gradient, pullBack }: TapeNode): boolean {
   if (pullBack || !gradient) return true;
   if (tf.getGradient(kernelName)) return hasBuiltInGradient(kernelName);
-  // The other nodes are named after their scope: clones, whose input is `x`, and custom gradients.
-  return 'x' in inputs || BUILT_IN_SCOPES.has(kernelName);
+  // A custom gradient is named after its scope. This is the one built-in op that has one.
+  return kernelName === 'logSoftmax__op';
 }

@@ -3,6 +3,7 @@
 import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 import { isBuiltIn, markBuiltIn } from '../../corrections/built-in.js';
+import { backpropagate, type TapeNode, withTape } from '../../corrections/tape.js';
 import { drawSeed } from '../lazy/draws.js';
 import { share } from '../lazy/kernels.js';
 import { type LazyBackend, lazyBackend } from '../lazy/lazy-backend.js';
@@ -12,7 +13,6 @@ import { builderOf, flatten } from './call-arguments.js';
 import type { Guard } from './guard.js';
 import { dropMasks, LAYER_RULES } from './layer-rules.js';
 import { type Recording, type Results, record, replay, tryToRecord } from './recording.js';
-import { backpropagate, type TapeNode, withTape } from './tape.js';
 import { Recordings, Variants } from './variants.js';
 
 type Layer = tf.layers.Layer;
@@ -121,19 +121,19 @@ function tapeNode(
     outputs,
     saved,
     pullBack(dys, wanted) {
+      if (tf.engine().state.gradientDepth > 0) {
+        throw new SidelogError(
+          'ERR_INVALID_STEP',
+          'A gradient inside a gradient passes through a layer that was called outside it. ' +
+            'Call the layer inside the inner function, or give the Runner compile: false',
+        );
+      }
       const given = dys.filter((dy) => dy !== undefined);
       const key = `${dys.map(Boolean)} ${wanted}`;
       const backward = recorded.backwards.get(key, () =>
         recordBackward(backend, recorded, saved, dys, wanted),
       ) as Recording;
       return replay(backend, backward, { args: given.concat(saved) });
-    },
-    gradient() {
-      throw new SidelogError(
-        'ERR_INVALID_STEP',
-        'A gradient inside a gradient passes through a layer that was called outside it. ' +
-          'Call the layer inside the inner function, or give the Runner compile: false',
-      );
     },
   };
 }

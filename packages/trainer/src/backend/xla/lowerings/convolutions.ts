@@ -1,18 +1,18 @@
 // Convolutions and their gradients, in the forms that XLA turns into calls of cuDNN.
-import * as tf from '@tensorflow/tfjs';
+import {
+  convolutionInfo,
+  type Geometry,
+  geometryOf,
+  type WindowAttrs,
+} from '../../../corrections/geometry.js';
 import { type Operand, promote } from '../hlo/operand.js';
 import { arrayText, type Padding, paddingText, range } from '../hlo/types.js';
 import { toFloat } from './elementwise.js';
-import { type Geometry, geometryOf, transposedPadding } from './geometry.js';
+import { transposedPadding } from './geometry.js';
 import { type Inputs, type Lowerings, withPrecision } from './lowering.js';
 import { type FusedAttrs, finishFused, precisionAttributes } from './products.js';
 
-const { computeConv2DInfo, computeConv3DInfo, convertConv2DDataFormat } = tf.backend_util;
-
-/** What the kernels of convolutions have between them. */
-interface Attrs extends FusedAttrs, Partial<Omit<tf.Conv2DAttrs, 'strides' | 'pad'>> {
-  strides: never;
-  pad: never;
+interface Attrs extends FusedAttrs, WindowAttrs {
   inputShape: number[];
   filterShape: number[];
 }
@@ -32,21 +32,7 @@ function describe(
   attrs: Attrs,
   isDepthwise = false,
 ): Convolution {
-  const { strides, pad, dimRoundingMode, dataFormat = 'NHWC' } = attrs;
-  const dilations = attrs.dilations ?? 1;
-  const shapes = [inputShape, filterShape] as [never, never];
-  const info =
-    inputShape.length === 5
-      ? computeConv3DInfo(...shapes, strides, dilations as never, pad)
-      : computeConv2DInfo(
-          ...shapes,
-          strides,
-          dilations,
-          pad,
-          dimRoundingMode,
-          isDepthwise,
-          convertConv2DDataFormat(dataFormat),
-        );
+  const info = convolutionInfo(inputShape, filterShape, attrs, isDepthwise);
   if (info.inChannels !== filterShape.at(-2) || info.outShape.some((size) => size < 0)) {
     throw new Error(`The filter [${filterShape}] does not fit the input [${inputShape}]`);
   }

@@ -28,11 +28,4 @@ export const NORMALISATIONS: Lowerings = withPrecision('rounded', {
 
   LRN: ({ x }, attrs: tf.LRNAttrs) =>
     toFloat(x).mul(localNorm(toFloat(x), attrs).binary('power', -attrs.beta)),
-  LRNGrad({ x, y, dy }, attrs: tf.LRNAttrs) {
-    const norm = localNorm(x, attrs);
-    const throughNorms = x.mul(sumNeighbours(dy.mul(y).div(norm), attrs));
-    return dy
-      .mul(norm.binary('power', -attrs.beta))
-      .sub(throughNorms.mul(2 * attrs.alpha * attrs.beta));
-  },
 });

@@ -1,21 +1,11 @@
 import * as tf from '@tensorflow/tfjs';
+import { type Geometry, type PoolAttrs, poolGeometry } from '../../../corrections/geometry.js';
 import { type Operand, type Window, windowText } from '../hlo/operand.js';
 import { atLeastRegion, combinerRegion } from '../hlo/regions.js';
 import type { Padding } from '../hlo/types.js';
 import { toFloat } from './elementwise.js';
-import { type Geometry, geometryOf, transposedPadding } from './geometry.js';
+import { transposedPadding } from './geometry.js';
 import { type Inputs, type Lowerings, withPrecision } from './lowering.js';
-
-type Attrs = Record<'filterSize' | 'strides' | 'pad' | 'dimRoundingMode', never>;
-
-function describe(
-  { shape }: Operand,
-  { filterSize, strides, pad, dimRoundingMode }: Attrs,
-): Geometry {
-  const { computePool2DInfo, computePool3DInfo } = tf.backend_util;
-  const compute = shape.length === 5 ? computePool3DInfo : computePool2DInfo;
-  return geometryOf(compute(shape as never, filterSize, strides, 1, pad, dimRoundingMode));
-}
 
 /** The window over all axes: it spans one sample and one channel. */
 function windowOf({
@@ -37,25 +27,25 @@ function divideByCount(sums: Operand, pool: Geometry): Operand {
   return sums.div(sums.like(1, [1, ...pool.input, 1]).reduceWindow('add', windowOf(pool)));
 }
 
-function maxPool({ x }: Inputs, attrs: Attrs): Operand {
-  return x.reduceWindow('maximum', windowOf(describe(x, attrs)));
+function maxPool({ x }: Inputs, attrs: PoolAttrs): Operand {
+  return x.reduceWindow('maximum', windowOf(poolGeometry(x.shape, attrs)));
 }
 
-function maxPoolGradient({ dy, input }: Inputs, attrs: Attrs): Operand {
+function maxPoolGradient({ dy, input }: Inputs, attrs: PoolAttrs): Operand {
   const { type } = input;
   return input.builder.op('select_and_scatter', [input, dy.cast(type), input.like(0)], input, {
-    attributes: windowText(windowOf(describe(input, attrs))),
+    attributes: windowText(windowOf(poolGeometry(input.shape, attrs))),
     regions: [atLeastRegion(type), combinerRegion('add', type)],
   });
 }
 
-function averagePool({ x }: Inputs, attrs: Attrs): Operand {
-  const pool = describe(x, attrs);
+function averagePool({ x }: Inputs, attrs: PoolAttrs): Operand {
+  const pool = poolGeometry(x.shape, attrs);
   return divideByCount(toFloat(x).reduceWindow('add', windowOf(pool)), pool);
 }
 
-function averagePoolGradient({ dy, input }: Inputs, attrs: Attrs): Operand {
-  const pool = describe(input, attrs);
+function averagePoolGradient({ dy, input }: Inputs, attrs: PoolAttrs): Operand {
+  const pool = poolGeometry(input.shape, attrs);
   const { spans, strides } = pool;
   const gaps = [0, ...strides.map((stride) => stride - 1), 0];
   return divideByCount(dy, pool)

@@ -1,5 +1,6 @@
 // Matrix products.
 import * as tf from '@tensorflow/tfjs';
+import { parseEquation } from '../../../corrections/einsum-equation.js';
 import { type Operand, promote } from '../hlo/operand.js';
 import { range } from '../hlo/types.js';
 import { activate, toNumber } from './elementwise.js';
@@ -74,14 +75,14 @@ function matMul({ a, b }: Inputs, { transposeA, transposeB }: tf.BatchMatMulAttr
   return dot(operands, [batch, batch], [[outer.length + innerA], [outer.length + innerB]]);
 }
 
-/** An operand of `einsum`, with the number of the letter on each of its axes. */
+/** An operand of `einsum`, with the letter on each of its axes. */
 interface Term {
   operand: Operand;
-  letters: number[];
+  letters: string[];
 }
 
 /** Sums a term over the letters that are not needed. */
-function keepOnly({ operand, letters }: Term, needed: number[]): Term {
+function keepOnly({ operand, letters }: Term, needed: string[]): Term {
   const spare = range(0, letters.length).filter((axis) => !needed.includes(letters[axis]));
   return {
     operand: operand.reduce('add', spare),
@@ -91,17 +92,14 @@ function keepOnly({ operand, letters }: Term, needed: number[]): Term {
 
 function einsum(inputs: Inputs, { equation }: tf.EinsumAttrs): Operand {
   const operands = Object.values(inputs);
-  const { allDims, summedDims, idDims } = tf.backend_util.decodeEinsumEquation(
+  const { inputs: labels, output: result } = parseEquation(
     equation,
-    operands.length,
+    operands.map(({ rank }) => rank),
   );
-  tf.backend_util.checkEinsumDimSizes(allDims.length, idDims, operands as never);
-  // The result's letters come first, in its order.
-  const result = range(0, allDims.length - summedDims.length);
-  const terms = operands.map((operand, index) => ({ operand, letters: idDims[index] }));
+  const terms = operands.map((operand, index) => ({ operand, letters: labels[index] }));
 
   const product = terms.reduce((soFar, next, index) => {
-    const later = [...result, ...idDims.slice(index + 1).flat()];
+    const later = [...result, ...labels.slice(index + 1).flat()];
     const pair = [
       keepOnly(soFar, [...later, ...next.letters]),
       keepOnly(next, [...later, ...soFar.letters]),
@@ -109,7 +107,7 @@ function einsum(inputs: Inputs, { equation }: tf.EinsumAttrs): Operand {
     const shared = pair[0].letters.filter((letter) => pair[1].letters.includes(letter));
     const batch = shared.filter((letter) => later.includes(letter));
     const contracted = shared.filter((letter) => !later.includes(letter));
-    const axesOf = (some: number[]): AxisPairs =>
+    const axesOf = (some: string[]): AxisPairs =>
       pair.map(({ letters }) => some.map((letter) => letters.indexOf(letter))) as AxisPairs;
     const free = pair.flatMap(({ letters }) =>
       letters.filter((letter) => !shared.includes(letter)),

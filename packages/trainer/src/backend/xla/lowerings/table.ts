@@ -34,10 +34,12 @@ export const LOWERINGS: Lowerings = {
 
 /** The plain JavaScript kernels that are simple enough to stand in for the device's. */
 const AGREE_WITH_HOST = new Set([
-  // That `FloorDiv` gives integers even for floats.
-  ...Object.keys({ ...ELEMENTWISE, ...REDUCTIONS }).filter((kernel) => kernel !== 'FloorDiv'),
+  // That `FloorDiv` gives integers even for floats, and those two fail on a negative axis.
+  ...Object.keys({ ...ELEMENTWISE, ...REDUCTIONS }).filter(
+    (kernel) => !['FloorDiv', 'Cumsum', 'Cumprod'].includes(kernel),
+  ),
   ...['Reshape', 'ExpandDims', 'Transpose', 'Reverse', 'Tile', 'Concat', 'Pack', 'SplitV'],
-  ...['Unpack', 'Slice', 'PadV2', 'GatherV2', 'OneHot', 'BatchMatMul'],
+  ...['Unpack', 'Slice', 'PadV2', 'GatherV2', 'OneHot'],
 ]);
 
 /** Writes a kernel call, in the precision that it has under mixed precision if `mixed` is set. */

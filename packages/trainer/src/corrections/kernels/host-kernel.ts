@@ -1,5 +1,10 @@
 import * as tf from '@tensorflow/tfjs';
 
+/** As they are before any is replaced. The replacements work with ops, which take the current backend. */
+const STOCK = new Map(
+  tf.getKernelsForBackend('cpu').map((config) => [config.kernelName, config.kernelFunc]),
+);
+
 /** Runs a kernel of the plain JavaScript backend on copies of another backend's tensors. */
 export function hostKernel(kernelName: string): tf.KernelFunc {
   return ({ inputs, attrs, backend }) => {
@@ -33,7 +38,7 @@ function run(
   inputs: tf.NamedTensorInfoMap,
   attrs?: tf.NamedAttrMap,
 ): tf.TensorInfo | tf.TensorInfo[] {
-  return tf.getKernel(kernelName, 'cpu').kernelFunc({ inputs, attrs, backend });
+  return (STOCK.get(kernelName) as tf.KernelFunc)({ inputs, attrs, backend });
 }
 
 function copyTo(

@@ -1,0 +1,44 @@
+// Ops that bring their own gradient through `customGrad`, where no registered one can replace it.
+import * as tf from '@tensorflow/tfjs';
+
+type Forward = (...args: unknown[]) => { value: tf.Tensor };
+
+/** Runs the op's kernel on the tape, so that the kernel's registered gradient applies. */
+const throughKernel = (forward: Forward, inputs: tf.Tensor[]): tf.Tensor =>
+  forward(...inputs, () => {}).value;
+
+/** What to compute instead, by the name of the scope that the op opens. */
+const OPS: Record<string, (forward: Forward, inputs: tf.Tensor[]) => tf.Tensor> = {
+  // These three know nothing of broadcasting, dilation, channels first or single images.
+  fusedMatMul__op: throughKernel,
+  fusedConv2d__op: throughKernel,
+  fusedDepthwiseConv2d__op: throughKernel,
+
+  // Its gradient takes each row of labels to add up to 1, and is wrong for the labels themselves.
+  softmaxCrossEntropy__op: (_, [labels, logits]) =>
+    tf.neg(tf.sum(tf.mul(tf.logSoftmax(tf.cast(logits, 'float32')), labels), -1)),
+};
+
+export function replaceCompositeOps(): void {
+  const engine = tf.engine();
+  const stock = engine.customGrad.bind(engine);
+  engine.customGrad = (forward) => {
+    const compute = OPS[engine.state.activeScope?.name];
+    return compute
+      ? (...inputs) => compute(forward as Forward, inputs as never) as never
+      : stock(forward);
+  };
+
+  // The stock smoothing takes axis 1 for the classes, which for a sequence is its length.
+  const { softmaxCrossEntropy } = tf.losses;
+  tf.losses.softmaxCrossEntropy = (labels, logits, weights, smoothing = 0, reduction = undefined) =>
+    tf.tidy(() => {
+      const smoothed = smoothing > 0 ? smooth(labels, smoothing) : labels;
+      return softmaxCrossEntropy(smoothed, logits, weights, 0, reduction);
+    }) as never;
+}
+
+function smooth(labels: tf.Tensor | tf.TensorLike, smoothing: number): tf.Tensor {
+  const shrunk = tf.mul(tf.cast(labels, 'float32'), 1 - smoothing);
+  return tf.add(shrunk, smoothing / shrunk.shape[shrunk.rank - 1]);
+}

@@ -1,0 +1,31 @@
+import { SidelogError } from '@pkg/shared/errors';
+
+const LETTERS = [...'ZYXWVUTSRQPONMLKJIHGFEDCBAzyxwvutsrqponmlkjihgfedcba'];
+
+/** The label of each axis of an einsum's inputs and output. */
+export interface Equation {
+  inputs: string[][];
+  output: string[];
+}
+
+/** Spells out an ellipsis, and an output that was left out, for inputs of these ranks. */
+export function parseEquation(equation: string, ranks: number[]): Equation {
+  const [left, right] = equation.replace(/\s/g, '').split('->');
+  const terms = left.split(',');
+  const hidden = terms.map((term, index) => ranks[index] - term.replace('...', '').length);
+  const spare = LETTERS.filter((letter) => !equation.includes(letter));
+  const spell = (term: string, count: number): string[] => [
+    ...term.replace('...', spare.slice(0, count).reverse().join('')),
+  ];
+  const inputs = terms.map((term, index) => spell(term, hidden[index]));
+  const fits = (labels: string[], index: number): boolean =>
+    labels.length === ranks[index] && new Set(labels).size === labels.length;
+  if (inputs.length !== ranks.length || !inputs.every(fits)) {
+    throw new SidelogError(
+      'ERR_INVALID_ARGUMENT',
+      `einsum: '${equation}' must give each axis of its inputs, of rank ${ranks.join(' and ')}, a label of its own. For a diagonal, multiply by tf.eye`,
+    );
+  }
+  const once = [...left].filter((label) => /\w/.test(label) && left.split(label).length === 2);
+  return { inputs, output: spell(right ?? `...${once.sort().join('')}`, Math.max(...hidden)) };
+}

@@ -1,0 +1,79 @@
+import * as tf from '@tensorflow/tfjs';
+import { runKernel, sumTo } from '../shapes.js';
+import { type Gradient, type Gradients, saving } from './gradient.js';
+
+type Partial = (dy: tf.Tensor, a: tf.Tensor, b: tf.Tensor) => tf.Tensor;
+
+const toFloat = (x: tf.Tensor): tf.Tensor => tf.cast(x, 'float32');
+
+/** The gradient of an op whose two inputs are broadcast against each other. */
+function binary(byA: Partial, byB: Partial): Gradient {
+  return saving(['a', 'b'], (dy, { a, b }) => ({
+    a: () => sumTo(byA(dy, a, b), a.shape),
+    b: () => sumTo(byB(dy, a, b), b.shape),
+  }));
+}
+
+/** Passes the gradient on where a comparison holds. */
+function when(compare: (a: tf.Tensor, b: tf.Tensor) => tf.Tensor): Partial {
+  return (dy, a, b) => tf.mul(dy, toFloat(compare(a, b)));
+}
+
+export const ELEMENTWISE: Gradients = {
+  // The stock ones fail when an input is broadcast.
+  Maximum: binary(when(tf.greaterEqual), when(tf.less)),
+  Minimum: binary(when(tf.lessEqual), when(tf.greater)),
+  SquaredDifference: binary(
+    (dy, a, b) => tf.mul(dy, tf.mul(tf.sub(a, b), 2)),
+    (dy, a, b) => tf.mul(dy, tf.mul(tf.sub(b, a), 2)),
+  ),
+
+  // So do these, when it only gains axes of length 1.
+  Multiply: binary(
+    (dy, _, b) => tf.mul(dy, toFloat(b)),
+    (dy, a) => tf.mul(dy, toFloat(a)),
+  ),
+  RealDiv: saving(['a', 'b'], (dy, { a, b }) => ({
+    a: () => sumTo(tf.div(dy, toFloat(b)), a.shape),
+    // The square of `b` could overflow or vanish.
+    b: () => tf.neg(tf.div(tf.div(sumTo(tf.mul(dy, toFloat(a)), b.shape), b), b)),
+  })),
+  Mod: binary(
+    (dy) => dy,
+    (dy, a, b) => tf.neg(tf.mul(dy, tf.floor(tf.div(toFloat(a), b)))),
+  ),
+
+  // The stock one is that of a plain division.
+  FloorDiv: binary(tf.zerosLike, tf.zerosLike),
+
+  // The stock one gives NaN for 0 to the power of 0, which every polynomial's derivatives reach.
+  Pow: saving(['a', 'b', 'result'], (dy, { a, b, result }) => ({
+    a() {
+      const exponent = tf.sub(toFloat(b), toFloat(tf.notEqual(b, 0)));
+      return sumTo(tf.mul(dy, tf.mul(toFloat(b), tf.pow(a, exponent))), a.shape);
+    },
+    b() {
+      const positive = tf.where(tf.greater(a, 0), toFloat(a), tf.fill(a.shape, 1));
+      return sumTo(tf.mul(dy, tf.mul(result, tf.log(positive))), b.shape);
+    },
+  })),
+
+  // The stock one multiplies by 0, so an infinite slope on the side that was not taken gives NaN.
+  Select: saving(['condition'], (dy, { condition }) => ({
+    t: () => tf.where(condition, dy, tf.zerosLike(dy)),
+    e: () => tf.where(condition, tf.zerosLike(dy), dy),
+  })),
+
+  // For speed. Using the output lets a TensorFlow graph overwrite the input, and TensorFlow's `sign`
+  // is vectorised.
+  Relu: saving(['result'], (dy, { result }) => {
+    const slope = tf.getBackend() === 'tensorflow' ? tf.sign : tf.step;
+    return { x: () => tf.mul(dy, toFloat(slope(result))) };
+  }),
+
+  // There is none, so `elu` has no second derivative.
+  EluGrad: saving(['dy', 'y'], (ddx, { dy, y }) => ({
+    dy: () => runKernel('EluGrad', { dy: ddx, y }),
+    y: () => tf.mul(tf.mul(ddx, dy), toFloat(tf.less(y, 0))),
+  })),
+};

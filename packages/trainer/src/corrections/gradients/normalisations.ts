@@ -1,0 +1,55 @@
+import * as tf from '@tensorflow/tfjs';
+import { padAxis, sliceAxis, sumTo } from '../shapes.js';
+import { type Gradients, saving } from './gradient.js';
+
+/** Sums each channel with this many neighbours on each side. */
+function sumNeighbours(x: tf.Tensor, radius: number): tf.Tensor {
+  const axis = x.rank - 1;
+  const padded = padAxis(x, axis, radius, radius);
+  return tf.addN(
+    Array.from({ length: 2 * radius + 1 }, (_, start) =>
+      sliceAxis(padded, axis, start, x.shape[axis]),
+    ),
+  );
+}
+
+export const NORMALISATIONS: Gradients = {
+  // The stock one fails without a scale, and for statistics along any axis but the last. Here the
+  // sums are also taken before the factors, which passes over the activations fewer times.
+  FusedBatchNorm: saving(
+    ['x', 'mean', 'variance', 'scale', 'offset'],
+    (dy, { x, mean, variance, scale, offset }, { varianceEpsilon }: tf.FusedBatchNormAttrs) => {
+      const shape = [variance, scale, offset].reduce(
+        (soFar, each) => tf.backend_util.assertAndGetBroadcastShape(soFar, each?.shape ?? []),
+        mean.shape,
+      );
+      const inverseStd = tf.rsqrt(tf.add(variance, varianceEpsilon));
+      const gain = scale ? tf.mul(inverseStd, scale) : inverseStd;
+      const dOffset = sumTo(dy, shape);
+      const dScale = tf.mul(sumTo(tf.mul(dy, tf.sub(x, mean)), shape), inverseStd);
+      return {
+        x: () => sumTo(tf.mul(dy, gain), x.shape),
+        mean: () => sumTo(tf.neg(tf.mul(dOffset, gain)), mean.shape),
+        variance: () =>
+          sumTo(tf.mul(tf.mul(dScale, gain), tf.mul(inverseStd, -0.5)), variance.shape),
+        scale: () => sumTo(dScale, scale.shape),
+        offset: () => sumTo(dOffset, offset.shape),
+      };
+    },
+  ),
+
+  // The stock one is a kernel that has no gradient itself.
+  LRN: saving(
+    ['x', 'result'],
+    (dy, { x, result }, { depthRadius, bias, alpha, beta }: tf.LRNAttrs) => ({
+      x() {
+        const norm = tf.add(tf.mul(sumNeighbours(tf.square(x), depthRadius), alpha), bias);
+        const throughNorms = tf.mul(
+          x,
+          sumNeighbours(tf.div(tf.mul(dy, result), norm), depthRadius),
+        );
+        return tf.sub(tf.mul(dy, tf.pow(norm, -beta)), tf.mul(throughNorms, 2 * alpha * beta));
+      },
+    }),
+  ),
+};

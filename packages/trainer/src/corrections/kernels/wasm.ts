@@ -1,0 +1,52 @@
+// The WASM backend was made for inference. It lacks some of what training needs, and has some wrong.
+import * as tf from '@tensorflow/tfjs';
+import { CONV_2D, CONV_3D, DEPTHWISE } from '../convolution-families.js';
+import { runKernel } from '../shapes.js';
+import { conv2dBackpropFilter } from './conv2d-backprop-filter.js';
+import { convolutionKernels } from './convolutions.js';
+import { finishFused } from './fused.js';
+import { hostKernel } from './host-kernel.js';
+import type { Call, Kernel, Kernels } from './kernel.js';
+import { multinomial } from './multinomial.js';
+import { maxPoolByTaps } from './pools.js';
+import { SHARED } from './shared.js';
+
+/** Runs the plain JavaScript kernel for the calls that WASM's own gets wrong. */
+function onHostIf(name: string, isWrong: (call: Call) => boolean): Kernel {
+  const onHost = hostKernel(name) as (call: Call) => tf.TensorInfo;
+  return (call, stock) => {
+    const run = isWrong(call) ? onHost : stock;
+    return SHARED[name]?.(call, run) ?? run(call);
+  };
+}
+
+export const WASM: Kernels = {
+  // These are missing.
+  [CONV_2D.filter]: conv2dBackpropFilter as Kernel,
+  ...convolutionKernels(DEPTHWISE, false),
+  UnsortedSegmentSum: hostKernel('UnsortedSegmentSum') as Kernel,
+
+  // Both gradients are wrong.
+  ...convolutionKernels(CONV_3D, false),
+
+  // These give 0 for a window of negative values.
+  MaxPool3D: maxPoolByTaps,
+  MaxPoolWithArgmax: hostKernel('MaxPoolWithArgmax') as Kernel,
+
+  // It reads outside its memory.
+  GatherV2: onHostIf('GatherV2', ({ attrs }) => Boolean((attrs as tf.GatherV2Attrs).batchDims)),
+
+  // These take the bits of one type for another's.
+  OneHot: onHostIf('OneHot', ({ attrs }) => (attrs as tf.OneHotAttrs).dtype !== 'int32'),
+  StridedSlice: onHostIf('StridedSlice', ({ inputs }) => inputs.x.dtype !== 'float32'),
+
+  // It leaves out the bias and the activation, unless it has two single matrices as they are.
+  _FusedMatMul({ inputs, attrs }) {
+    const { a, b } = inputs;
+    const { transposeA, transposeB } = attrs as tf.BatchMatMulAttrs;
+    if (a.shape[0] === 1 && b.shape[0] === 1 && !transposeA && !transposeB) return undefined;
+    return tf.tidy(() => finishFused(runKernel('BatchMatMul', { a, b }, attrs), inputs, attrs));
+  },
+
+  Multinomial: multinomial,
+};

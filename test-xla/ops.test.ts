@@ -1,0 +1,3 @@
+import { sweep } from '../test/corrections/op-sweep';
+
+sweep('xla', { cacheDir: false }, 40);
