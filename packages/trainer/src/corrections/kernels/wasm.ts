@@ -22,7 +22,8 @@ function onHostIf(name: string, isWrong: (call: Call) => boolean): Kernel {
 
 export const WASM: Kernels = {
   // These are missing.
-  [CONV_2D.filter]: conv2dBackpropFilter as Kernel,
+  [CONV_2D.filter]: (call, stock) =>
+    SHARED[CONV_2D.filter](call, stock) ?? conv2dBackpropFilter(call),
   ...convolutionKernels(DEPTHWISE, false),
   UnsortedSegmentSum: hostKernel('UnsortedSegmentSum') as Kernel,
 
