@@ -239,6 +239,30 @@ describe.runIf(driver)('WebGPU on the software adapter', { timeout: 300_000 }, (
     expect(line).toContain(`. WebGPU cannot choose a card, ${consequence}`);
   });
 
+  test('gives what plain JavaScript does where its own shaders fail, or else an error', async () => {
+    const [results, expected, code] = await run(`
+      import { useBackend } from '@pkg/trainer';
+      import * as tf from '@tensorflow/tfjs';
+      const x = () => tf.tensor([...Array(24).keys()].map((i) => (i * 7) % 11), [2, 3, 4]);
+      const compute = () => Promise.all([
+        tf.grad((y) => y.max(0))(x()),
+        tf.grad((y) => y.cumsum(1))(x()),
+        tf.grad((y) => tf.avgPool(y, 2, 2, 'same'))(x()),
+        x().toInt().transpose(),
+        x().reshape([1, 2, 3, 1, 4]).add([1, 2, 3, 4]),
+      ].map((y) => y.array()));
+      await useBackend('cpu', { log() {} });
+      console.warn = () => {};
+      const expected = await compute();
+      await useBackend('webgpu', { log() {} });
+      tf.env().set('WEBGPU_CPU_FORWARD', false);
+      const results = await compute();
+      const code = await tf.maxPool3d(x().reshape([1, 2, 3, 4, 1]), 2, 2, 'valid').data().catch((error) => error.code);
+      console.log(JSON.stringify([results, expected, code]));`);
+    expect(results).toEqual(expected);
+    expect(code).toBe('ERR_WEBGPU');
+  });
+
   test('is never picked automatically, and is not a GPU', async () => {
     const load = new URL('../../packages/trainer/dist/backend/webgpu/load.js', import.meta.url);
     const refusals = await run(`

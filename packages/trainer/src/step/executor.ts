@@ -11,7 +11,6 @@ interface Options {
 }
 
 interface Log {
-  info(line: string): void;
   warn(line: string): void;
 }
 
@@ -21,7 +20,7 @@ export class Executor {
   readonly #mode: Mode;
 
   constructor({ compile, precision }: Options, log: Log) {
-    this.#compiler = createStepCompiler({ enabled: compile, log: (line) => log.info(line) });
+    this.#compiler = createStepCompiler({ enabled: compile, log: (line) => log.warn(line) });
     this.#mode = {
       isStep: true,
       mixed: precision === 'bf16',

@@ -4,6 +4,7 @@ import * as tf from '@tensorflow/tfjs';
 import type { LoadedBackend, LoadSettings } from '../backend.js';
 import { areCardsHidden } from '../cuda/card.js';
 import { sharedCardWarning } from '../local-rank.js';
+import { failOnRead } from './failures.js';
 import { uploadThroughQueue } from './uploads.js';
 
 /** Dawn's entry point. The adapter and its device work only while it is referenced. */
@@ -41,6 +42,7 @@ export async function loadWebGpu(
     throw new SidelogError('ERR_BACKEND_UNAVAILABLE', `the ${detail} gave no device`);
   }
   uploadThroughQueue();
+  failOnRead();
   if (software) return { backend: 'webgpu', device: 'cpu', detail };
   return { backend: 'webgpu', device: 'gpu', detail, warning: cardWarning(vendor) };
 }

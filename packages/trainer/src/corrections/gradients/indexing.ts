@@ -18,9 +18,12 @@ function ungather(
   const swapMiddle = (x: tf.Tensor, second: number, third: number): tf.Tensor =>
     outer === 1 ? x : tf.transpose(tf.reshape(x, [batch, second, third, inner]), [0, 2, 1, 3]);
 
-  let rows = tf.reshape(indices, [batch, count]);
+  let rows = indices;
   if (batch > 1)
-    rows = tf.add(rows, tf.reshape(tf.range(0, batch * length, length, 'int32'), [batch, 1]));
+    rows = tf.add(
+      tf.reshape(indices, [batch, count]),
+      tf.reshape(tf.range(0, batch * length, length, 'int32'), [batch, 1]),
+    );
   const slices = tf.reshape(swapMiddle(dy, outer, count), [indices.size, outer * inner]);
   const sums = tf.unsortedSegmentSum(
     slices,

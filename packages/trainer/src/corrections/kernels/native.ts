@@ -27,15 +27,25 @@ const ON_HOST = [
 const POOLS = poolKernels(true);
 const ownKernel: Kernel = () => undefined;
 
+/** The package does not pass `halfPixelCenters` on to the gradients of resizing. */
+function unlessByCentres(name: string): Kernel {
+  return (call, stock) =>
+    (call.attrs as tf.ResizeBilinearAttrs).halfPixelCenters ? SHARED[name](call, stock) : undefined;
+}
+
 export const NATIVE: Kernels = {
   // TensorFlow's own are right, and quicker than the shared ones.
   ...POOLS,
   BatchMatMul: ownKernel,
   StridedSlice: ownKernel,
-  ResizeBilinearGrad: (call, stock) =>
-    (call.attrs as tf.ResizeBilinearAttrs).halfPixelCenters
-      ? SHARED.ResizeBilinearGrad(call, stock)
-      : undefined,
+  ResizeNearestNeighborGrad: unlessByCentres('ResizeNearestNeighborGrad'),
+  Einsum(call, stock) {
+    const isPair = Object.keys(call.inputs).length <= 2;
+    return isPair && (call.attrs as tf.EinsumAttrs).equation.includes('->')
+      ? undefined
+      : SHARED.Einsum(call, stock);
+  },
+  ResizeBilinearGrad: unlessByCentres('ResizeBilinearGrad'),
 
   // It gives each of several equal maxima the whole gradient.
   MaxPool3DGrad: SHARED.MaxPool3DGrad,

@@ -4,12 +4,13 @@ import { NATIVE } from './native.js';
 import { PLAIN } from './plain.js';
 import { SHARED } from './shared.js';
 import { WASM } from './wasm.js';
+import { WEBGPU } from './webgpu.js';
 
 /** The kernels of the backend `xla` are all ours, so it needs none of these. */
 const BY_BACKEND: Record<string, Kernels> = {
   tensorflow: { ...SHARED, ...NATIVE },
   wasm: { ...SHARED, ...WASM },
-  webgpu: SHARED,
+  webgpu: { ...SHARED, ...WEBGPU },
   cpu: { ...SHARED, ...PLAIN },
 };
 

@@ -8,6 +8,7 @@ import { finishFused } from './fused.js';
 import { hostKernel } from './host-kernel.js';
 import type { Call, Kernel, Kernels } from './kernel.js';
 import { multinomial } from './multinomial.js';
+import { POOL_GRADIENT_LOOPS } from './pool-loops.js';
 import { maxPoolByTaps } from './pools.js';
 import { SHARED } from './shared.js';
 
@@ -27,7 +28,8 @@ export const WASM: Kernels = {
   ...convolutionKernels(DEPTHWISE, false),
   UnsortedSegmentSum: hostKernel('UnsortedSegmentSum') as Kernel,
 
-  // Both gradients are wrong.
+  // These gradients are wrong.
+  ...POOL_GRADIENT_LOOPS,
   ...convolutionKernels(CONV_3D, false),
 
   // These give 0 for a window of negative values.

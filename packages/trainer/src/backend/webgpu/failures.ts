@@ -1,0 +1,29 @@
+import { SidelogError } from '@pkg/shared/errors';
+import * as tf from '@tensorflow/tfjs';
+import type { WebGPUBackend } from '@tensorflow/tfjs-backend-webgpu';
+
+const watched = new WeakSet<WebGPUBackend>();
+
+/**
+ * Makes the next read fail after a shader has. Otherwise WebGPU drops all the work that was submitted
+ * with it, and reads give whatever their buffers held before.
+ */
+export function failOnRead(): void {
+  const backend = tf.findBackend('webgpu') as WebGPUBackend;
+  if (watched.has(backend)) return;
+  watched.add(backend);
+  const { device } = backend;
+  const stockRead = backend.read.bind(backend);
+  device.pushErrorScope('validation');
+  backend.read = async (dataId) => {
+    const reading = stockRead(dataId);
+    const checking = device.popErrorScope();
+    device.pushErrorScope('validation');
+    const [values, error] = await Promise.all([reading, checking]);
+    if (!error) return values;
+    throw new SidelogError(
+      'ERR_WEBGPU',
+      `WebGPU could not run an op, so the results since the last read are lost. It lacks many ops for tensors of rank 5 or more; use another backend for those. It says: ${error.message}`,
+    );
+  };
+}

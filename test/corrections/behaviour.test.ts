@@ -1,0 +1,114 @@
+// What finite differences cannot check: seeds, types, refusals, and when the corrections apply.
+import { hasConda, runScript, scratchDir } from '@pkg/harness';
+import { Runner, useBackend, withSeed } from '@pkg/trainer';
+import * as tf from '@tensorflow/tfjs';
+import { beforeAll, describe, expect, test } from 'vitest';
+
+const close = (values) => values.map((value) => expect.closeTo(value, 4));
+const slopes = (f, at) => [...tf.grad(f)(tf.tensor(at)).dataSync()];
+
+describe.each(['cpu', 'wasm', ...(hasConda() ? ['tensorflow'] : [])])('on %s', (backend) => {
+  beforeAll(() => useBackend(backend, { log() {} }));
+
+  test('multinomial follows the seed, draws each row anew, and keeps to the probabilities', () => {
+    const logits = tf.log(tf.tile([[0.1, 0, 0.9]], [2, 1]));
+    const draw = (seed) => withSeed(seed, () => tf.multinomial(logits, 5000).arraySync());
+    const [first, second] = draw(1);
+    expect(draw(1)).toEqual([first, second]);
+    expect(draw(2)[0]).not.toEqual(first);
+    expect(second).not.toEqual(first);
+    expect(first).not.toContain(1);
+    expect(first.filter((drawn) => drawn === 0).length / 5000).toBeCloseTo(0.1, 1);
+  });
+
+  test('the cross-entropies have their slope where a logit is exactly 0', () => {
+    expect(slopes((x) => tf.losses.sigmoidCrossEntropy([1, 0], x), [0, 0])).toEqual(
+      close([-0.25, 0.25]),
+    );
+    expect(
+      slopes((x) => tf.metrics.binaryCrossentropy(tf.tensor([1, 0]), x.sigmoid()), [0, 0]),
+    ).toEqual(close([-0.25, 0.25]));
+  });
+
+  test('cumprod has its gradient where there are zeros', () => {
+    expect(slopes((x) => tf.cumprod(x).sum(), [2, 0, 3, 0, 5])).toEqual(close([1, 8, 0, 0, 0]));
+    expect(slopes((x) => tf.cumprod(x, 0, true, true).sum(), [2, 3, 0, 5])).toEqual(
+      close([0, 0, 20, 1]),
+    );
+  });
+
+  test('oneHot and stridedSlice keep their types', () => {
+    expect(tf.oneHot([1], 2, 0.5, 0.25, 'float32').arraySync()).toEqual([[0.25, 0.5]]);
+    const odd = tf.stridedSlice(tf.range(0, 6, 1, 'int32'), [1], [6], [2]);
+    expect([odd.dtype, odd.arraySync()]).toEqual(['int32', [1, 3, 5]]);
+  });
+
+  test('a weight that has no part in the loss gets no gradient, and one behind a mask gets zeros', () => {
+    const [used, masked, unused] = [1, 2, 3].map((value) => tf.variable(tf.scalar(value)));
+    const { grads } = tf.variableGrads(() => used.mul(masked.greater(0)), [used, masked, unused]);
+    expect([used, masked, unused].map(({ name }) => grads[name]?.arraySync())).toEqual([
+      1,
+      0,
+      undefined,
+    ]);
+  });
+
+  test('an op with no gradient is refused by its name, and leaves nothing in memory', () => {
+    const image = tf.ones([1, 2, 2, 1]);
+    const before = tf.memory().numTensors;
+    expect(() => tf.grad((x) => tf.image.rotateWithOffset(x.square(), 1).sum())(image)).toThrow(
+      expect.objectContaining({
+        code: 'ERR_NO_GRADIENT',
+        message: expect.stringContaining('RotateWithOffset'),
+      }),
+    );
+    expect(tf.memory().numTensors).toBe(before);
+  });
+});
+
+test.runIf(hasConda())('an accuracy leaves the native step compiled', async () => {
+  await useBackend('tensorflow', { log() {} });
+  const model = tf.sequential({
+    layers: [tf.layers.dense({ inputShape: [3], units: 1, activation: 'sigmoid' })],
+  });
+  const warnings = [];
+  const listen = {
+    beforeRun: ({ logger }) => Object.assign(logger, { warn: (line) => warnings.push(line) }),
+  };
+  const { logBuffer } = await new Runner({
+    model,
+    optimizer: tf.train.adam(),
+    loss({ x, y }) {
+      const p = model.apply(x);
+      return { loss: tf.losses.logLoss(y, p), accuracy: p.greater(-1).equal(y.toBool()).mean() };
+    },
+    maxIters: 5,
+    workDir: scratchDir(),
+    quiet: true,
+    hooks: [listen],
+  }).run({ train: [{ x: tf.ones([4, 3]), y: tf.tensor([[1], [1], [1], [0]]) }] });
+  expect(warnings).toEqual([]);
+  expect((await logBuffer.mean()).accuracy).toBe(0.75);
+});
+
+test("a Runner corrects a backend that the program chose itself, and keeps the program's own gradients", async () => {
+  const { stdout, stderr } = await runScript(`
+    import '@tensorflow/tfjs-backend-wasm';
+    import { Runner } from '@pkg/trainer';
+    import * as tf from '@tensorflow/tfjs';
+
+    await tf.setBackend('wasm');
+    tf.registerGradient({ kernelName: 'Relu', gradFunc: (dy) => ({ x: () => dy.mul(2) }) });
+    const image = tf.variable(tf.tensor([-4, -3, -1, -2], [1, 2, 2, 1]));
+    await new Runner({
+      variables: [image],
+      optimizer: tf.train.sgd(1),
+      loss: () => ({ loss: tf.maxPool(image, 2, 2, 'valid').relu().sum() }),
+      maxIters: 1,
+      workDir: ${JSON.stringify(scratchDir())},
+      quiet: true,
+    }).run({ train: [{}] });
+    console.log(image.dataSync().join());
+  `);
+  expect(stdout.trim(), stderr).toBe('-4,-3,-3,-2');
+});
