@@ -257,7 +257,7 @@ describe.runIf(driver)('WebGPU on the software adapter', { timeout: 300_000 }, (
       await useBackend('webgpu', { log() {} });
       tf.env().set('WEBGPU_CPU_FORWARD', false);
       const results = await compute();
-      const code = await tf.maxPool3d(x().reshape([1, 2, 3, 4, 1]), 2, 2, 'valid').data().catch((error) => error.code);
+      const code = await x().reshape([1, 2, 3, 4, 1]).pad(Array(5).fill([0, 1])).data().catch((error) => error.code);
       console.log(JSON.stringify([results, expected, code]));`);
     expect(results).toEqual(expected);
     expect(code).toBe('ERR_WEBGPU');

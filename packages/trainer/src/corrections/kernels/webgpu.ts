@@ -1,7 +1,9 @@
-// WebGPU's shaders that do not compile. See `backend/webgpu/failures.ts` for any that are left.
+// WebGPU's shaders that are wrong or do not compile. See `backend/webgpu/failures.ts` for any that are left.
 import * as tf from '@tensorflow/tfjs';
 import { around, runKernel } from '../shapes.js';
 import type { Kernel, Kernels } from './kernel.js';
+import { poolKernels } from './pools.js';
+import { SHARED } from './shared.js';
 
 /** The shaders go up to rank 4, and only forwards. */
 function cumulative(kernel: string): Kernel {
@@ -35,7 +37,17 @@ function binary(kernel: string): Kernel {
 const BINARY =
   'Add Sub Multiply RealDiv Maximum Minimum Pow Equal NotEqual Greater GreaterEqual Less LessEqual';
 
+/** Its own gradients of means count the padding. */
+function unlessValid(name: string): Kernel {
+  return (call, stock) =>
+    (call.attrs as tf.AvgPoolAttrs).pad === 'valid' ? undefined : SHARED[name](call, stock);
+}
+
 export const WEBGPU: Kernels = {
+  ...poolKernels(true),
+  AvgPoolGrad: unlessValid('AvgPoolGrad'),
+  AvgPool3DGrad: unlessValid('AvgPool3DGrad'),
+
   ...Object.fromEntries(BINARY.split(' ').map((kernel) => [kernel, binary(kernel)])),
   Cumsum: cumulative('Cumsum'),
   Cumprod: cumulative('Cumprod'),
