@@ -1,40 +1,38 @@
-// The stock orthogonal initializer, which every recurrent layer uses, does its QR decomposition with
-// thousands of ops of different shapes. A compiler would take minutes over them.
 import * as tf from '@tensorflow/tfjs';
-import { isBuiltIn, markBuiltIn } from '../built-in.js';
+import type { MethodChange } from './method-changes.js';
 
 interface Orthogonal {
   gain: number;
   seed?: number;
-  apply(this: Orthogonal, shape: number[], dtype?: tf.DataType): tf.Tensor;
 }
 
-/** On XLA, works the same matrix out in plain loops. */
-export function replaceOrthogonal(): void {
-  const prototype: Orthogonal = Object.getPrototypeOf(tf.initializers.orthogonal({}));
-  const stock = prototype.apply;
-  if (!isBuiltIn(stock)) return;
-  prototype.apply = markBuiltIn<Orthogonal['apply']>(function (shape, dtype = 'float32') {
-    if (tf.getBackend() !== 'xla' || shape.length < 2 || dtype !== 'float32') {
-      return stock.call(this, shape, dtype);
-    }
-    const rows = tf.util.sizeFromShape(shape.slice(0, -1));
-    const columns = shape[shape.length - 1];
-    const [length, count] = [Math.max(rows, columns), Math.min(rows, columns)];
-    const draws = tf.tidy(() =>
-      tf.randomNormal([length, count], 0, 1, dtype, this.seed).dataSync(),
-    );
-    const vectors = Array.from({ length: count }, (_, vector) =>
-      new Float64Array(length).map((_, index) => draws[index * count + vector]),
-    );
-    orthonormalise(vectors);
-    const values = new Float32Array(rows * columns).map((_, index) => {
-      const [row, column] = [Math.floor(index / columns), index % columns];
-      return this.gain * (rows < columns ? vectors[row][column] : vectors[column][row]);
-    });
-    return tf.tensor(values, shape);
-  });
-}
+/** Works out the same matrix in plain loops. */
+export const ORTHOGONAL: MethodChange[] = [
+  {
+    classes: ['Orthogonal'],
+    method: 'apply',
+    reason:
+      'Its QR decomposition takes thousands of ops: seconds on any backend, minutes on a compiler',
+    run(stock, initializer: Orthogonal, shape: number[], dtype: tf.DataType = 'float32') {
+      if (shape.length < 2 || dtype !== 'float32') return stock(initializer, shape, dtype);
+      const rows = tf.util.sizeFromShape(shape.slice(0, -1));
+      const columns = shape[shape.length - 1];
+      const [length, count] = [Math.max(rows, columns), Math.min(rows, columns)];
+      const draws = tf.tidy(() =>
+        tf.randomNormal([length, count], 0, 1, dtype, initializer.seed).dataSync(),
+      );
+      const vectors = Array.from({ length: count }, (_, vector) =>
+        new Float64Array(length).map((_, index) => draws[index * count + vector]),
+      );
+      orthonormalise(vectors);
+      const values = new Float32Array(rows * columns).map((_, index) => {
+        const [row, column] = [Math.floor(index / columns), index % columns];
+        return initializer.gain * (rows < columns ? vectors[row][column] : vectors[column][row]);
+      });
+      return tf.tensor(values, shape);
+    },
+  },
+];
 
 /** Gram–Schmidt, which gives the Q whose R has a positive diagonal, as the stock initializer does. */
 function orthonormalise(vectors: Float64Array[]): void {

@@ -8,7 +8,7 @@ export interface GuardRules {
   /** Whether a field cannot matter. */
   ignores(object: object, field: string): boolean;
   /** Whether an object keeps state that a recording would miss. */
-  refuses?(object: object, parent: object | undefined): boolean;
+  refuses?(object: object): boolean;
 }
 
 /** The methods through which a layer or an optimizer is called. Users patch these on prototypes. */
@@ -33,11 +33,11 @@ export class Guard {
 
   constructor(root: object, rules: GuardRules) {
     const seen = new Set<object>();
-    const visit = (object: object, parent: object | undefined): boolean => {
+    const visit = (object: object): boolean => {
       if (seen.has(object)) return true;
       seen.add(object);
       const isPart = hasBehaviour(object);
-      let isRecordable = !isPart || (hasBuiltInClass(object) && !rules.refuses?.(object, parent));
+      let isRecordable = !isPart || (hasBuiltInClass(object) && !rules.refuses?.(object));
       if (isPart) {
         this.parts.push(object);
         this.#fieldCounts.push(Object.keys(object).length);
@@ -54,11 +54,11 @@ export class Guard {
         this.#fields.push(field);
         this.#values.push(value);
         if (typeof value === 'function') isRecordable &&= isBuiltIn(value);
-        else if (hasSettings(value)) isRecordable &&= visit(value, isPart ? object : parent);
+        else if (hasSettings(value)) isRecordable &&= visit(value);
       }
       return isRecordable;
     };
-    this.isRecordable = visit(root, undefined);
+    this.isRecordable = visit(root);
   }
 
   /** If nothing has changed, gives the tensors that the object holds. */

@@ -11,7 +11,7 @@ import { Untraceable } from '../trace.js';
 import { hasBuiltInGradient } from './backward.js';
 import { builderOf, flatten } from './call-arguments.js';
 import type { Guard } from './guard.js';
-import { dropMasks, LAYER_RULES } from './layer-rules.js';
+import { LAYER_RULES } from './layer-rules.js';
 import { type Recording, type Results, record, replay, tryToRecord } from './recording.js';
 import { Recordings, Variants } from './variants.js';
 
@@ -66,15 +66,11 @@ function reuse(
     const rebuild = builderOf(call);
     let returnsList = false;
     const run = (args: tf.Tensor[]): tf.Tensor[] => {
-      try {
-        const returned = stock.apply(layer, rebuild(args));
-        returnsList = Array.isArray(returned);
-        const outputs = [returned].flat();
-        if (outputs.some(({ kerasMask }) => kerasMask)) throw new Untraceable('it gives a mask');
-        return outputs;
-      } finally {
-        dropMasks(guard.parts);
-      }
+      const returned = stock.apply(layer, rebuild(args));
+      returnsList = Array.isArray(returned);
+      const outputs = [returned].flat();
+      if (outputs.some(({ kerasMask }) => kerasMask)) throw new Untraceable('it gives a mask');
+      return outputs;
     };
     const forward = tryToRecord(backend, operands, run);
     if (!forward) return null;

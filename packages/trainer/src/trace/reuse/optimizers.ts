@@ -2,24 +2,20 @@
 // a schedule changes it for free.
 import * as tf from '@tensorflow/tfjs';
 import { isBuiltIn, markBuiltIn } from '../../corrections/built-in.js';
+import { keepingConstraints, withoutConstraints } from '../../corrections/layers/constraints.js';
+import {
+  type Gradients,
+  listOf,
+  type NamedGradient,
+  variableOf,
+} from '../../corrections/layers/optimizer-slots.js';
+import { BUILT_IN_OPTIMIZERS } from '../../corrections/layers/optimizers.js';
 import { type LazyBackend, lazyBackend } from '../lazy/lazy-backend.js';
 import { type Recording, replay, specsKey, tryToRecord } from './recording.js';
 import { Variants } from './variants.js';
 
-type Gradients = Parameters<tf.Optimizer['applyGradients']>[0];
-type NamedGradient = { name: string; tensor: tf.Tensor | null | undefined };
 type Optimizer = { learningRate: number; iterations_: number };
-type Apply = (this: Optimizer, gradients: Gradients | NamedGradient[]) => void;
-
-const CLASSES = [
-  tf.SGDOptimizer,
-  tf.MomentumOptimizer,
-  tf.RMSPropOptimizer,
-  tf.AdagradOptimizer,
-  tf.AdadeltaOptimizer,
-  tf.AdamOptimizer,
-  tf.AdamaxOptimizer,
-];
+type Apply = (this: Optimizer, gradients: Gradients) => void;
 
 /** The rate during a trace: a float32 that no setting will be. Optimizers use it and its negative. */
 const TRACED_RATE = Math.fround(Math.PI * 1e-30);
@@ -30,7 +26,7 @@ const variants = new Variants<Recording>({
 
 /** Takes over `applyGradients`, for each built-in optimizer. */
 export function interceptOptimizers(): void {
-  for (const Class of CLASSES) {
+  for (const Class of BUILT_IN_OPTIMIZERS) {
     const prototype = Class.prototype as unknown as { applyGradients: Apply };
     const stock = prototype.applyGradients;
     if (!isBuiltIn(stock)) continue;
@@ -51,8 +47,7 @@ function reuse(
   stock: Apply,
   named: NamedGradient[],
 ): boolean {
-  const { registeredVariables } = tf.engine();
-  const variables = named.map(({ name }) => registeredVariables[name]);
+  const variables = named.map(variableOf);
   const found = variables.every(Boolean) ? variants.find(optimizer) : undefined;
   if (!found) return false;
 
@@ -71,10 +66,12 @@ function reuse(
         const rest = withGradients ? args.slice(rates.length) : [];
         optimizer.learningRate = TRACED_RATE;
         try {
-          stock.call(
-            optimizer,
-            named.map(({ name, tensor }) => ({ name, tensor: tensor && rest.shift() })),
-          );
+          const traced = named.map(({ name, tensor }) => ({
+            name,
+            tensor: tensor && rest.shift(),
+          }));
+          // Constraints stay out of the recording, since its guard does not watch them.
+          withoutConstraints(() => stock.call(optimizer, traced));
         } finally {
           Object.assign(optimizer, { learningRate, iterations_: iterations });
         }
@@ -97,16 +94,10 @@ function reuse(
       return reuse(backend, optimizer, stock, named);
     }
     if (!recording) return false;
-    replay(backend, recording, operands);
+    keepingConstraints(variables, () => replay(backend, recording, operands));
     optimizer.iterations_ = iterations + 1;
     return true;
   } finally {
     for (const rate of rates) rate.dispose();
   }
-}
-
-function listOf(gradients: Gradients | NamedGradient[]): NamedGradient[] {
-  return Array.isArray(gradients)
-    ? gradients
-    : Object.entries(gradients).map(([name, tensor]) => ({ name, tensor }));
 }

@@ -1,0 +1,68 @@
+import * as tf from '@tensorflow/tfjs';
+import {
+  type CallOptions,
+  firstOf,
+  type Inputs,
+  type MethodChange,
+  withFields,
+} from './method-changes.js';
+import { refusal, warnNotOnStock } from './reports.js';
+
+interface Softmax extends tf.layers.Layer {
+  axis: number | number[];
+  /** Ours: set on layers made since the corrections, whose axis cannot be stock's default. */
+  hasChosenAxis?: boolean;
+}
+
+export const ACTIVATIONS: MethodChange[] = [
+  {
+    classes: ['Softmax'],
+    method: 'call',
+    reason: 'Any axis but the last throws',
+    run(stock, layer: Softmax, inputs: Inputs, options: CallOptions) {
+      const { rank } = firstOf(inputs);
+      const [axis, ...others] = [layer.axis].flat();
+      if (others.length > 0 || axis === -1 || axis === rank - 1)
+        return stock(layer, inputs, options);
+      if (layer.axis === 1 && !layer.hasChosenAxis) {
+        throw refusal(
+          layer.name,
+          'TensorFlow.js makes 1 the default axis, and documents -1. ' +
+            `Give axis: -1 for the last axis, or axis: ${1 - rank} for axis 1`,
+        );
+      }
+      warnNotOnStock(layer.name, 'softmax on another axis than the last');
+      const softmax = (x: tf.Tensor): tf.Tensor => {
+        // Swapping two axes is its own inverse.
+        const swap = [...x.shape.keys()].with(axis, rank - 1).with(-1, (axis + rank) % rank);
+        return tf.transpose(tf.softmax(tf.transpose(x, swap)), swap);
+      };
+      return stock(withFields(layer, { softmax }), inputs, options);
+    },
+  },
+  {
+    classes: ['Softmax'],
+    method: 'call',
+    reason: "In a model it is handed an earlier sequence's mask, and throws on its shape",
+    run(stock, layer: Softmax, inputs: Inputs, options: CallOptions) {
+      const { mask } = options;
+      if (!mask || !Array.isArray(inputs) || tf.util.arraysEqual(mask.shape, inputs[0].shape))
+        return stock(layer, inputs, options);
+      warnNotOnStock(layer.name, 'a softmax layer after a mask');
+      return stock(layer, inputs, { ...options, mask: null });
+    },
+  },
+  {
+    classes: ['ELU'],
+    method: 'call',
+    reason: 'Only an alpha of 1 is implemented',
+    run(stock, layer: tf.layers.Layer & { alpha: number }, inputs: Inputs, options: CallOptions) {
+      if (layer.alpha === 1) return stock(layer, inputs, options);
+      warnNotOnStock(layer.name, 'elu with another alpha than 1');
+      const x = firstOf(inputs);
+      return tf.tidy(() =>
+        tf.add(tf.mul(tf.elu(x), layer.alpha), tf.mul(tf.relu(x), 1 - layer.alpha)),
+      );
+    },
+  },
+];

@@ -1,0 +1,136 @@
+// A constructor cannot be replaced, so the two ways to reach one are: the functions of `tf.layers`
+// and `tf.initializers`, and loading. What was made before the corrections is not reached.
+import * as tf from '@tensorflow/tfjs';
+import { isBuiltIn, markBuiltIn } from '../built-in.js';
+import { checkOptions } from './refused-options.js';
+import { checkSettings } from './refused-settings.js';
+import { refusal } from './reports.js';
+
+type Options = Record<string, unknown>;
+type Make = (options: Options) => object;
+
+interface ConstructorChange {
+  /** The function that makes the class, by the name under which the class is saved. */
+  readonly makers: Record<string, string>;
+  /** What stock TensorFlow.js gets wrong. */
+  readonly reason: string;
+  make(stock: Make, options: Options): object;
+}
+
+/** Sets the fields whose option is 0, for a constructor that takes 0 to mean the default. */
+const keepingZeros =
+  (...fields: string[]): ConstructorChange['make'] =>
+  (stock, options) => {
+    const zeros = fields.filter((field) => options[field] === 0).map((field) => [field, 0]);
+    return Object.assign(stock(options), Object.fromEntries(zeros));
+  };
+
+const CONSTRUCTORS: ConstructorChange[] = [
+  {
+    makers: { RandomUniform: 'randomUniform' },
+    reason: 'A bound of 0 becomes ±0.05',
+    make: keepingZeros('minval', 'maxval'),
+  },
+  {
+    makers: { RandomNormal: 'randomNormal', TruncatedNormal: 'truncatedNormal' },
+    reason: 'A deviation of 0 becomes 0.05',
+    make: keepingZeros('stddev'),
+  },
+  {
+    makers: { SeparableConv2D: 'separableConv2d' },
+    reason: 'The pointwise kernel gets the depthwise initializer',
+    make(stock, options) {
+      // A dense layer turns an initializer's name or saved form into the object.
+      const kernelInitializer = (options.pointwiseInitializer ?? 'glorotUniform') as string;
+      const dense = tf.layers.dense({ name: 'unused', units: 1, kernelInitializer });
+      const pointwiseInitializer = Reflect.get(dense, 'kernelInitializer');
+      return Object.assign(stock(options), { pointwiseInitializer });
+    },
+  },
+  {
+    makers: { DepthwiseConv2D: 'depthwiseConv2d' },
+    reason: "The kernel's initializer, regularizer and constraint are ignored under those names",
+    make: (stock, options) =>
+      stock({
+        ...options,
+        depthwiseInitializer: options.depthwiseInitializer ?? options.kernelInitializer,
+        depthwiseRegularizer: options.depthwiseRegularizer ?? options.kernelRegularizer,
+        depthwiseConstraint: options.depthwiseConstraint ?? options.kernelConstraint,
+      }),
+  },
+  {
+    makers: { Softmax: 'softmax' },
+    reason: 'The default axis is 1, though it is documented as -1',
+    make: (stock, options) =>
+      Object.assign(stock({ ...options, axis: options.axis ?? -1 }), { hasChosenAxis: true }),
+  },
+  {
+    makers: { ELU: 'elu' },
+    reason: 'Any alpha but 1 throws',
+    make: (stock, options) =>
+      Object.assign(stock({ ...options, alpha: 1 }), { alpha: options.alpha ?? 1 }),
+  },
+  {
+    makers: { RNN: 'rnn' },
+    reason: 'Loading overwrites the saved cell, which `bidirectional` needs twice',
+    make: (stock, options) => stock({ ...options }),
+  },
+  {
+    makers: { Bidirectional: 'bidirectional', TimeDistributed: 'timeDistributed' },
+    reason: '`trainable: false` is ignored, and so are the `weights` of a bidirectional layer',
+    make(stock, options) {
+      const wrapper = stock(options) as tf.layers.Layer & { layer: object };
+      if (options.trainable === false) wrapper.trainable = false;
+      if (
+        wrapper.getClassName() === 'Bidirectional' &&
+        Reflect.get(wrapper.layer, 'initialWeights')
+      ) {
+        throw refusal(
+          wrapper.name,
+          'TensorFlow.js ignores the weights option of the wrapped layer. Call setWeights instead',
+        );
+      }
+      return wrapper;
+    },
+  },
+];
+
+/** Applies the table, and checks every built-in layer as it is made or loaded. */
+export function changeConstructors(): void {
+  const changes = CONSTRUCTORS.flatMap(({ makers, make }) =>
+    Object.entries(makers).map(([className, maker]) => ({ className, maker, make })),
+  );
+  for (const makers of [tf.layers, tf.initializers] as unknown as Record<string, Make>[]) {
+    for (const [name, stock] of Object.entries(makers)) {
+      // The names with a capital are classes.
+      if (/^[A-Z]/.test(name) || !isBuiltIn(stock)) continue;
+      const change = changes.find(({ maker }) => maker === name);
+      makers[name] = markBuiltIn<Make>((options) => construct(change?.make, stock, options));
+    }
+  }
+  const { classNameMap } = tf.serialization.SerializationMap.getMap();
+  for (const [name, [Class, load]] of Object.entries(classNameMap)) {
+    const change = changes.find(({ className }) => className === name);
+    if (!(change || Class.prototype instanceof tf.layers.Layer) || !isBuiltIn(Class)) continue;
+    classNameMap[name] = [
+      Class,
+      (Loaded, config, ...rest: unknown[]) => {
+        const stock: Make = (options) => Reflect.apply(load, undefined, [Loaded, options, ...rest]);
+        return construct(change?.make, stock, config) as never;
+      },
+    ];
+  }
+}
+
+function construct(
+  make: ConstructorChange['make'] | undefined,
+  stock: Make,
+  options?: Options,
+): object {
+  const made = make ? make(stock, options ?? {}) : stock(options as Options);
+  if (made instanceof tf.layers.Layer) {
+    checkOptions(made, options ?? {});
+    checkSettings(made);
+  }
+  return made;
+}

@@ -1,0 +1,14 @@
+import * as tf from '@tensorflow/tfjs';
+
+type Layer = tf.layers.Layer;
+
+/** The layers and all inside them: a model's layers, a wrapper's layer, a recurrent layer's cells. */
+export function withInnerLayers(outer: readonly Layer[]): Layer[] {
+  const layers = new Set(outer);
+  for (const layer of layers) {
+    // A `Sequential` has an inner model too, but only once it has been called.
+    const fields = layer instanceof tf.LayersModel ? layer.layers : Object.values(layer).flat();
+    for (const field of fields) if (field instanceof tf.layers.Layer) layers.add(field);
+  }
+  return [...layers];
+}

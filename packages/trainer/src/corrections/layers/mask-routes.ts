@@ -1,0 +1,112 @@
+// A stock model hands each layer the last mask that it saw, whichever branch that came from, and
+// loses masks at some layers. It does so in a browser too, so such a model can only be refused.
+import * as tf from '@tensorflow/tfjs';
+import { refusal, warnNotOnStock } from './reports.js';
+
+type Layer = tf.layers.Layer;
+type Symbolic = tf.SymbolicTensor;
+
+/** The mask that a tensor should have. */
+interface Mask {
+  /** The output of the layer that made the mask. */
+  readonly origin: Symbolic;
+  /** Whether a stock model has dropped it on the way. */
+  readonly isLost?: boolean;
+  /** Whether it has passed a layer such as `add`, where stock gives it a wrong shape. */
+  readonly isMerged?: boolean;
+}
+
+export const ELEMENTWISE_MERGES: string[] = ['Add', 'Multiply', 'Average', 'Maximum', 'Minimum'];
+
+const checked = new WeakSet<tf.LayersModel>();
+
+/** Throws if a layer of the model would get another mask than its input's. */
+export function checkMaskRoutes(model: tf.LayersModel): void {
+  if (checked.has(model)) return;
+  followMasks(model);
+  checked.add(model);
+}
+
+/** Checks each layer, and gives the mask of the model's first output. */
+function followMasks(model: tf.LayersModel): Mask | undefined {
+  const masks = new Map<Symbolic, Mask | undefined>();
+  let handed: Mask | undefined;
+  for (const tensor of inRunningOrder(model.outputs, model.inputs)) {
+    const given = tensor.inputs.map((input) => masks.get(input));
+    if (given.some((mask) => mask && !mask.isLost))
+      handed = given[0]?.isLost ? undefined : given[0];
+    checkLayer(tensor, given[0], handed);
+    masks.set(tensor, maskOf(tensor, given));
+  }
+  return masks.get(model.outputs[0]);
+}
+
+function checkLayer(output: Symbolic, wanted: Mask | undefined, handed: Mask | undefined): void {
+  const layer = output.sourceLayer;
+  const refuse = (fault: string): never => {
+    throw refusal(layer.name, `TensorFlow.js would ${fault}`);
+  };
+  const className = layer.getClassName();
+  if (className === 'GlobalAveragePooling1D' && wanted) {
+    refuse(
+      `ignore the mask of ${wanted.origin.sourceLayer.name} and average the padding too. ` +
+        'Take a masked mean in a layer of your own, or end the mask with a reshape layer',
+    );
+  }
+  if (className === 'Softmax' && output.rank === 2 && output.shape[1] === handed?.origin.shape[1]) {
+    refuse(
+      `apply the mask of ${handed.origin.sourceLayer.name} to the classes. ` +
+        "Use activation({ activation: 'softmax' })",
+    );
+  }
+  if (!isRecurrent(layer)) return;
+  if (wanted && wanted.origin !== handed?.origin) {
+    refuse(
+      `lose the mask of ${wanted.origin.sourceLayer.name} before this layer. Make the mask in ` +
+        'the same model, and put the masked input of a merging layer first',
+    );
+  }
+  if (handed && !wanted && !fitsInput(handed, output.inputs[0])) {
+    refuse(
+      `apply the mask of ${handed.origin.sourceLayer.name}, which belongs to another sequence. ` +
+        'Put a masking layer before this one, or leave out that mask',
+    );
+  }
+  if (handed?.isMerged) warnNotOnStock(layer.name, 'a mask that has passed a merging layer');
+}
+
+function maskOf(output: Symbolic, given: (Mask | undefined)[]): Mask | undefined {
+  const layer = output.sourceLayer;
+  const className = layer.getClassName();
+  if (className === 'Masking' || Reflect.get(layer, 'maskZero')) return { origin: output };
+  const mask = given.find(Boolean);
+  if (layer instanceof tf.LayersModel) {
+    const inner = followMasks(layer);
+    return inner && { ...inner, isLost: true };
+  }
+  if (!mask || !layer.supportsMasking || className === 'Dot') return undefined;
+  if (isRecurrent(layer)) return output.rank < output.inputs[0].rank ? undefined : given[0];
+  if (!ELEMENTWISE_MERGES.includes(className)) return mask;
+  return given[0] ? { ...mask, isMerged: true } : { ...mask, isLost: true };
+}
+
+/** Whether the input comes from the masked sequence, and has as many steps. */
+function fitsInput({ origin }: Mask, input: Symbolic): boolean {
+  return origin.shape[1] === input.shape[1] && inRunningOrder([input], []).includes(origin);
+}
+
+function isRecurrent(layer: Layer): boolean {
+  return layer instanceof tf.layers.RNN || layer.getClassName() === 'Bidirectional';
+}
+
+/** The tensors between the inputs and the outputs. A stock model computes a layer's last input first. */
+function inRunningOrder(outputs: Symbolic[], inputs: Symbolic[]): Symbolic[] {
+  const done = new Set(inputs);
+  const pending = outputs.toReversed();
+  while (pending.length > 0) {
+    const missing = pending[pending.length - 1].inputs.filter((input) => !done.has(input));
+    if (missing.length > 0) pending.push(...missing);
+    else done.add(pending.pop() as Symbolic);
+  }
+  return [...done].slice(inputs.length);
+}
