@@ -74,7 +74,9 @@ export const RECURRENT: MethodChange[] = [
     method: 'computeOutputShape',
     reason: 'With an initial state, the list of shapes is taken for one shape',
     run(stock, layer: Layer, shape: tf.Shape | tf.Shape[]) {
-      return stock(layer, Array.isArray(shape[0]) ? shape[0] : shape);
+      if (!Array.isArray(shape[0])) return stock(layer, shape);
+      warnNotOnStock(layer.name, 'convLstm2d with an initial state');
+      return stock(layer, shape[0]);
     },
   },
   {

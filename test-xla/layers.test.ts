@@ -1,0 +1,39 @@
+import * as tf from '@tensorflow/tfjs';
+import { describe, test } from 'vitest';
+import { CASES } from '../test/corrections/layer-cases.js';
+import {
+  assertClose,
+  assertSlopes,
+  build,
+  differentiate,
+  forwardOf,
+  plain,
+} from '../test/corrections/layer-sweep.js';
+import { testTraining } from '../test/corrections/layer-training.js';
+import { descend, OPTIMIZERS } from '../test/corrections/optimizer-cases.js';
+import './support.js';
+
+/** What `work` gives on the plain JavaScript backend. */
+async function onCpu(work) {
+  await tf.setBackend('cpu');
+  try {
+    return work();
+  } finally {
+    await tf.setBackend('xla');
+  }
+}
+
+test.each(CASES.map((each) => [each.name, each]))('%s has the right gradients', async (_, each) => {
+  const measure = () => Object.values(differentiate(forwardOf(each, build(each)))).flat();
+  if (!each.isRandom) return assertClose(measure(), await onCpu(measure));
+  // XLA draws other random numbers.
+  const subject = forwardOf(each, build(each));
+  assertSlopes(subject, differentiate(subject).gradients);
+});
+
+test.each(Object.keys(OPTIMIZERS))('%s takes the same steps', async (name) => {
+  const measure = () => [plain(descend(OPTIMIZERS[name].make()))];
+  assertClose(measure(), await onCpu(measure), 2e-5);
+});
+
+describe('in a run', testTraining);
