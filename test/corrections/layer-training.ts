@@ -133,7 +133,7 @@ export function testTraining() {
         outputs: layers().reduce((x, layer) => layer.apply(x), input),
       });
       expect(tf.addN(model.calculateLosses()).dataSync()[0]).toBe(penalty);
-      let seen;
+      let seen = 0;
       await train(model, {
         maxIters: 1,
         loss: () => ({ loss: model.apply(batch()).sum().mul(0) }),

@@ -68,8 +68,8 @@ test('the cases use every layer of TensorFlow.js', async () => {
     (name) =>
       classNameMap[name][0].prototype instanceof tf.layers.Layer && !saved.includes(`"${name}"`),
   );
-  // These two are part of no saved model. The cell is inside ConvLSTM2D, and RandomWidth is refused.
-  expect(missing.sort()).toEqual(['ConvLSTM2DCell', 'RandomWidth']);
+  // The cell is saved as part of ConvLSTM2D, Functional is Keras's Model, and RandomWidth is refused.
+  expect(missing.sort()).toEqual(['ConvLSTM2DCell', 'Functional', 'RandomWidth']);
 });
 
 /** What the first backend gave, for the second to agree with. */

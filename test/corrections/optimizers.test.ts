@@ -11,7 +11,7 @@ const NAMES = Object.keys(OPTIMIZERS);
 
 describe.runIf(hasConda())('PyTorch agrees', () => {
   const names = NAMES.filter((name) => OPTIMIZERS[name].torch);
-  let wanted;
+  let wanted = [];
   beforeAll(async () => {
     const inputs = [
       { shape: [4], values: START },

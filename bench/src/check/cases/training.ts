@@ -7,7 +7,7 @@ export const OPTIMIZERS: Record<string, () => tf.Optimizer> = {
   momentum: () => tf.train.momentum(0.1, 0.9),
   nesterov: () => tf.train.momentum(0.1, 0.9, true),
   rmsprop: () => tf.train.rmsprop(0.01, 0.9, 0.5),
-  'centred rmsprop': () => tf.train.rmsprop(0.01, 0.9, 0, 1e-12, true),
+  'centred rmsprop': () => tf.train.rmsprop(0.01, 0.9, 0, 1e-3, true),
   adagrad: () => tf.train.adagrad(0.1),
   adadelta: () => tf.train.adadelta(0.5, 0.9, 1e-3),
   adam: () => tf.train.adam(0.05),
