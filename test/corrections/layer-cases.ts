@@ -368,6 +368,7 @@ for (const kind of ['simpleRNN', 'gru', 'lstm']) {
     { ...SMOOTH, goBackwards: true, returnState: true },
     torch('recur(x.flip(1), *w)[:, -1]'),
   );
+  layer(kind, [2, 1, 4], SMOOTH, torch('recur(x, *w)[:, -1]'));
   layer(kind, SEQUENCE, { units: 1, useBias: false, recurrentRegularizer: 'l1l2' });
   layer(
     kind,
