@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runProcess, runScript, scratchDir } from '@pkg/harness';
 
-import { writersEnvironment } from '../writer/environment.js';
+import { peersPython } from '../python';
 
 function fileWith(jobs) {
   const path = join(scratchDir(), 'jobs.json');
@@ -19,7 +19,7 @@ function resultOf({ code, stdout, stderr }) {
 /** Evaluates `{ torch, inputs, weights }` jobs, each to a plain tensor. */
 export async function inTorch(jobs) {
   const script = join(import.meta.dirname, 'layer_reference.py');
-  return resultOf(await runProcess(join(writersEnvironment(), 'python'), [script, fileWith(jobs)]));
+  return resultOf(await runProcess(peersPython(), [script, fileWith(jobs)]));
 }
 
 /** Loads and runs `{ artifacts, inputs }` jobs, each to its outputs or to `{ error }`. */

@@ -204,7 +204,11 @@ export function testTraining() {
         const [counts, losses] = [[], []];
         const afterTrainIter = ({ outputs }) => void losses.push(outputs.loss.dataSync()[0]);
         const betweenIters = () => void counts.push(tf.memory().numTensors);
-        await train(model, { optimizer: tf.train.sgd(0), maxIters: 9, hooks: [{ afterTrainIter, betweenIters }] });
+        await train(model, {
+          optimizer: tf.train.sgd(0),
+          maxIters: 9,
+          hooks: [{ afterTrainIter, betweenIters }],
+        });
         return { losses, growth: counts[7] - counts[4] };
       };
       const { losses, growth } = await watch(modelOf(layers));

@@ -1,5 +1,5 @@
 import { hasConda, scratchDir } from '@pkg/harness';
-import { Runner, useBackend } from '@pkg/trainer';
+import { Runner, saveOptimizer, useBackend } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { inTorch } from './layer-references.js';
@@ -81,27 +81,36 @@ describe.each(['wasm', 'tensorflow'])('on %s', (backend) => {
   );
 });
 
-test('a resumed trainStep finds its slots, though its first update is for another variable', async () => {
-  await use('wasm');
-  const train = async (workDir, stopAt) => {
-    const variables = [1, 2].map((value) => tf.variable(tf.scalar(value)));
-    await new Runner({
-      variables,
-      workDir,
-      resume: true,
-      quiet: true,
-      maxIters: 8,
-      optimizer: tf.train.momentum(0.1, 0.9),
-      trainStep: (_, { optimizer, iter }) =>
-        void optimizer.minimize(() => variables[iter % 2].square()),
-      hooks: [{ afterTrainIter: ({ iter, stop }) => void (iter === stopAt && stop('a break')) }],
-    }).run({ train: Array(8).fill({}) });
-    return variables.map(plain);
-  };
-  const whole = await train(scratchDir());
-  for (const stopAt of [3, 4]) {
-    const workDir = scratchDir();
-    expect(await train(workDir, stopAt)).not.toEqual(whole);
-    expect(await train(workDir)).toEqual(whole);
-  }
-});
+test.each([
+  ['own', false],
+  ['further', true],
+])(
+  'a resumed trainStep finds the slots of its %s optimizer, whichever variable comes first',
+  async (_, isFurther) => {
+    await use('wasm');
+    const train = async (workDir, stopAt) => {
+      const variables = [1, 2].map((value) => tf.variable(tf.scalar(value)));
+      const optimizer = tf.train.momentum(0.1, 0.9);
+      await new Runner({
+        variables,
+        workDir,
+        resume: true,
+        quiet: true,
+        maxIters: 8,
+        optimizer: isFurther ? tf.train.sgd(0) : optimizer,
+        trainStep: (_, { iter }) => void optimizer.minimize(() => variables[iter % 2].square()),
+        hooks: [
+          ...(isFurther ? [saveOptimizer(optimizer)] : []),
+          { afterTrainIter: ({ iter, stop }) => void (iter === stopAt && stop('a break')) },
+        ],
+      }).run({ train: Array(8).fill({}) });
+      return variables.map(plain);
+    };
+    const whole = await train(scratchDir());
+    for (const stopAt of [3, 4]) {
+      const workDir = scratchDir();
+      expect(await train(workDir, stopAt)).not.toEqual(whole);
+      expect(await train(workDir)).toEqual(whole);
+    }
+  },
+);

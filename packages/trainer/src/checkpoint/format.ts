@@ -51,6 +51,8 @@ export interface Snapshot {
   optimizer: unknown;
   /** The step's state on each rank. */
   steps: unknown[];
+  /** On each rank, what layers carry between steps, such as a stateful LSTM's state. */
+  layerStates?: unknown[];
   hooks: Record<string, unknown>;
 }
 

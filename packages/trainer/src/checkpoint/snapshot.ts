@@ -1,14 +1,19 @@
 import type * as tf from '@tensorflow/tfjs';
+import type { LayerState, LayerStates } from '../corrections/layers/layer-state.js';
 import type { Cluster } from '../distributed/cluster.js';
 import type { Freezing } from '../step/freezing.js';
-import type { OptimizerState } from '../step/optimizer.js';
 import type { Step } from '../step/step.js';
 import { assignValues } from '../step/tensors.js';
 import type { Weight, WeightSet } from '../step/weights.js';
 import { copyOut } from './copies.js';
 import type { Snapshot, StoredWeight } from './format.js';
 import { checkWeights } from './mismatch.js';
-import { loadOptimizer, storeOptimizer } from './optimizer-state.js';
+import {
+  assignSlots,
+  loadOptimizer,
+  type StoredOptimizer,
+  storeOptimizer,
+} from './optimizer-state.js';
 import { fromPlain, toPlain } from './plain-state.js';
 
 /** Something that puts its own state into checkpoints, such as a hook. */
@@ -23,6 +28,7 @@ export interface Trained {
   readonly model: tf.LayersModel | undefined;
   readonly weightSet: WeightSet;
   readonly freezing: Freezing;
+  readonly layerStates: LayerStates;
   readonly optimizer: tf.Optimizer;
   readonly step: Step;
   readonly hooks: { readonly stateful: ReadonlyMap<string, Stateful> };
@@ -41,6 +47,7 @@ export async function takeSnapshot(
 ): Promise<Snapshot | undefined> {
   const { cluster, model, weightSet, freezing, step } = trained;
   const steps = cluster.gather(await toPlain(step.saveState?.(), 'the step'));
+  const layerStates = cluster.gather(await toPlain(trained.layerStates.save(), 'the layers'));
   if (cluster.rank > 0) return undefined;
 
   const hooks: Snapshot['hooks'] = {};
@@ -48,7 +55,7 @@ export async function takeSnapshot(
     hooks[key] = await toPlain(await hook.saveState?.(), key);
   const trainable = new Set(weightSet.trainable());
   const [optimizer, ...weights] = await Promise.all([
-    storeOptimizer(trained.optimizer),
+    storeOptimizer(trained.optimizer, weightSet.all),
     ...weightSet.all.map((weight) => storeWeight(weight, trainable.has(weight))),
   ]);
   return {
@@ -58,6 +65,7 @@ export async function takeSnapshot(
     freezing: freezing.save(),
     optimizer,
     steps,
+    layerStates,
     hooks,
   };
 }
@@ -66,13 +74,18 @@ export async function takeSnapshot(
 export async function restoreSnapshot(trained: Trained, snapshot: Snapshot): Promise<void> {
   const { cluster, weightSet, freezing, step } = trained;
   checkWeights(weightSet.all, snapshot.weights);
-  await loadOptimizer(trained.optimizer, fromPlain(snapshot.optimizer) as OptimizerState);
+  const optimizerState = fromPlain(snapshot.optimizer) as StoredOptimizer;
+  await loadOptimizer(trained.optimizer, optimizerState);
+  assignSlots(trained.optimizer, optimizerState, weightSet.all);
   snapshot.weights.forEach(({ values, trainingValues = values }, index) => {
     assignValues(weightSet.all[index].variable, trainingValues);
   });
   freezing.restore(
     snapshot.freezing,
     snapshot.weights.map(({ trainable }) => trainable),
+  );
+  trained.layerStates.restore(
+    fromPlain(snapshot.layerStates?.[cluster.rank] ?? []) as LayerState[],
   );
 
   const { steps } = snapshot;

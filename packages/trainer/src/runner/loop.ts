@@ -157,6 +157,7 @@ async function validate(loop: Loop, source: DataSource<unknown>): Promise<boolea
   const { onStop } = ending;
   ending.onStop = () => ending.isUrgent && feed.interrupt();
   activity.validation = validation;
+  const restoreLayerStates = loop.layerStates.setAside();
   try {
     await call(loop, 'beforeValEpoch');
     await validateBatches(loop, feed).catch((error) => ending.fail(error));
@@ -183,6 +184,7 @@ async function validate(loop: Loop, source: DataSource<unknown>): Promise<boolea
     feed.close();
     validation.buffer.dispose();
     activity.validation = undefined;
+    restoreLayerStates();
     ending.onStop = onStop;
   }
 }

@@ -5,6 +5,7 @@ import { MANIFEST, PATH_START, type Snapshot } from '../checkpoint/format.js';
 import { Retention } from '../checkpoint/retention.js';
 import { restoreSnapshot } from '../checkpoint/snapshot.js';
 import { CheckpointStore, findEarlier } from '../checkpoint/store.js';
+import { LayerStates } from '../corrections/layers/layer-state.js';
 import { Feed } from '../data/feed.js';
 import { lengthOf } from '../data/source.js';
 import type { Cluster } from '../distributed/cluster.js';
@@ -76,7 +77,8 @@ export async function openRun(opening: Opening): Promise<Run> {
   defer(() => step.dispose?.());
   const freezing = new Freezing(weightSet);
   defer(() => freezing.close());
-  const trained = { cluster, model, weightSet, freezing, optimizer, step, hooks };
+  const layerStates = new LayerStates(weightSet.models);
+  const trained = { cluster, model, weightSet, freezing, layerStates, optimizer, step, hooks };
   if (snapshot) await restoreSnapshot(trained, snapshot);
   else await shareWeights(cluster, weightSet.all);
 

@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { keepingConstraints } from '../corrections/layers/constraints.js';
 import type { Executor } from './executor.js';
 import { keepOutputs, type Outputs } from './outputs.js';
 import { withSeed } from './random.js';
@@ -16,11 +17,13 @@ export function customStep(
   const run = (name: string, step: typeof valStep, { batch, info, seed }: StepRequest): Outputs =>
     // An update has nothing that it must report, so returning nothing is fine.
     withSeed(seed, () => keepOutputs(name, step?.(batch, info) ?? {}));
+  const variables = weights.all.map(({ variable }) => variable);
   return {
     train(request) {
       let outputs: Outputs = {};
       executor.train(() => {
-        const step = (): Outputs => run('trainStep', trainStep, request);
+        const step = (): Outputs =>
+          keepingConstraints(variables, () => run('trainStep', trainStep, request));
         outputs = request.gradients ? keepingGradients(weights, request.gradients, step) : step();
       });
       return outputs;

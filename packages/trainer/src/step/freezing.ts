@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { withInnerLayers } from '../corrections/layers/inner-layers.js';
 import type { WeightSet } from './weights.js';
 
 type Layer = tf.layers.Layer;
@@ -89,15 +90,4 @@ export class Freezing {
     }
     for (const { variable } of all) variable.trainable = wanted.has(variable);
   }
-}
-
-/** The layers and all inside them: a model's layers, a wrapper's layer, a recurrent layer's cells. */
-function withInnerLayers(outer: readonly Layer[]): Layer[] {
-  const layers = new Set(outer);
-  for (const layer of layers) {
-    // A `Sequential` has an inner model too, but only once it has been called.
-    const fields = layer instanceof tf.LayersModel ? layer.layers : Object.values(layer).flat();
-    for (const field of fields) if (field instanceof tf.layers.Layer) layers.add(field);
-  }
-  return [...layers];
 }

@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { keepingConstraints } from '../corrections/layers/constraints.js';
 import { reusable, type TensorFunction } from '../trace/reuse/reusable.js';
 import { type Gradients, multiplyAll } from './gradient-sum.js';
 import { learningRateOf } from './optimizer.js';
@@ -16,7 +17,7 @@ export interface UpdateOptions {
   noDecay?: RegExp;
 }
 
-/** Clips gradients, decays weights and calls the optimizer. */
+/** Clips gradients, decays weights, calls the optimizer and applies the weights' constraints. */
 export class Update {
   /**
    * The weights in the order in which the optimizer gets them. It keeps its slots by position, so
@@ -36,13 +37,18 @@ export class Update {
   /** Call it inside `tf.tidy`. Gives the norm before clipping, under `clipNorm`. */
   apply(trainable: Weight[], gradients: Gradients): tf.Tensor | undefined {
     const norm = this.#clip(gradients);
-    this.#decay(gradients);
-    for (const weight of trainable) this.order.add(weight);
-    this.#optimizer.applyGradients(
-      [...this.order].map((weight) => ({
-        name: weight.variable.name,
-        tensor: gradients.get(weight) as tf.Tensor,
-      })),
+    keepingConstraints(
+      trainable.map(({ variable }) => variable),
+      () => {
+        this.#decay(gradients);
+        for (const weight of trainable) this.order.add(weight);
+        this.#optimizer.applyGradients(
+          [...this.order].map((weight) => ({
+            name: weight.variable.name,
+            tensor: gradients.get(weight) as tf.Tensor,
+          })),
+        );
+      },
     );
     return norm;
   }

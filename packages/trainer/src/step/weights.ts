@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { regularizersOf } from '../corrections/layers/regularizers.js';
 import { retain } from './tensors.js';
 
 /** Variables and further models to train, in a list or by name. */
@@ -53,9 +54,9 @@ export class WeightSet {
     for (const [index, { variable }] of this.all.entries()) variable.assign(values[index]);
   }
 
-  /** The regularizers' losses. A `Sequential` that has not been called yet would report none. */
+  /** The regularizers' losses. */
   regularizers(): (() => tf.Scalar)[] {
-    return [...new Set(this.models.flatMap(leavesOf))].flatMap((layer) => layer.losses);
+    return regularizersOf(this.models);
   }
 
   #addModel(prefix: string, model: tf.LayersModel): void {
