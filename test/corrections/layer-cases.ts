@@ -1,6 +1,7 @@
 // Every layer of TensorFlow.js with its options, each as a small model.
 //
 // A case may have: `training`, to run it in training mode; `tokens`, for inputs from 0 to 3;
+// `isRandom`, if training draws noise; `wrongOnStock`, if stock's CPU backend miscomputes it;
 // `notOnStock`, the warning that it must give; and `torch`, the same thing as a PyTorch expression
 // of the inputs `x` and `y` and the weights `w`, with the helpers of layer_reference.py.
 import * as tf from '@tensorflow/tfjs';
@@ -10,7 +11,8 @@ const VECTOR = [3, 4];
 const SEQUENCE = [2, 5, 4];
 const IMAGE = [2, 6, 5, 3];
 const VOLUME = [2, 3, 4, 3, 2];
-const TOKENS = [3, 5];
+const STEPS = [2, 3, 4];
+const TOKENS = [4, 3];
 const FIRST = { dataFormat: 'channelsFirst' };
 const WINDOW = { filters: 2, kernelSize: 2 };
 const SMOOTH = { units: 3, recurrentActivation: 'sigmoid' };
@@ -76,7 +78,12 @@ for (const [shape, options] of [
 layer('softmax', VECTOR, {}, { torch: 'x.softmax(-1)' });
 layer('softmax', SEQUENCE, {}, { torch: 'x.softmax(-1)' });
 for (const axis of [1, -2, [2]])
-  layer('softmax', IMAGE, { axis }, { torch: `x.softmax(${axis})`, notOnStock: 'another axis' });
+  layer(
+    'softmax',
+    IMAGE,
+    { axis },
+    { torch: `x.softmax(${axis})`, notOnStock: 'softmax on another axis' },
+  );
 layer('softmax', IMAGE, { axis: [1, 2] }, { torch: '(x - x.logsumexp((1, 2), True)).exp()' });
 
 for (const [kind, shape] of [
@@ -196,7 +203,7 @@ for (const [kind, reduce] of [
 }
 
 for (const shape of [VECTOR, SEQUENCE, IMAGE, VOLUME]) {
-  const notOnStock = (kind) => (shape.length > 4 ? `${kind} normalization` : undefined);
+  const notOnStock = (kind) => (shape.length > 4 ? `${kind} normalization above` : undefined);
   for (const axis of shape.length > 2 ? [-1, 1, -2] : [-1]) {
     for (const training of [false, true]) {
       layer(
@@ -206,6 +213,7 @@ for (const shape of [VECTOR, SEQUENCE, IMAGE, VOLUME]) {
         {
           training,
           notOnStock: notOnStock('batch'),
+          wrongOnStock: axis !== -1 && shape.length < 5,
           torch: `F.batch_norm(x.movedim(${axis}, 1), w[2], w[3], w[0], w[1], ${Number(training)} > 0, eps=1e-3).movedim(1, ${axis})`,
         },
       );
@@ -361,31 +369,31 @@ layer('dot', [[2, 5], SEQUENCE], { axes: 1 }, { torch: 'torch.einsum("bt,btf->bf
 // PyTorch's GRU applies its reset gate after the product, so it is another function.
 for (const kind of ['simpleRNN', 'gru', 'lstm']) {
   const torch = (text) => (kind === 'gru' ? {} : { torch: text });
-  layer(kind, SEQUENCE, { ...SMOOTH, returnSequences: true }, torch('recur(x, *w)'));
+  layer(kind, STEPS, { ...SMOOTH, returnSequences: true }, torch('recur(x, *w)'));
   layer(
     kind,
-    SEQUENCE,
+    STEPS,
     { ...SMOOTH, goBackwards: true, returnState: true },
     torch('recur(x.flip(1), *w)[:, -1]'),
   );
   layer(kind, [2, 1, 4], SMOOTH, torch('recur(x, *w)[:, -1]'));
-  layer(kind, SEQUENCE, { units: 1, useBias: false, recurrentRegularizer: 'l1l2' });
+  layer(kind, STEPS, { units: 1, useBias: false, recurrentRegularizer: 'l1l2' });
   layer(
     kind,
-    SEQUENCE,
+    STEPS,
     { ...SMOOTH, dropout: 0.3, recurrentDropout: 0.3 },
     { training: true, isRandom: true },
   );
   model(
     `rnn of a ${kind} cell`,
-    [SEQUENCE],
+    [STEPS],
     (x) => L.rnn({ cell: L[`${kind}Cell`](SMOOTH) }).apply(x),
     torch('recur(x, *w)[:, -1]'),
   );
 }
 model(
   'rnn of stacked cells',
-  [SEQUENCE],
+  [STEPS],
   (x) =>
     L.rnn({
       cell: L.stackedRNNCells({ cells: [L.lstmCell(SMOOTH), L.simpleRNNCell({ units: 2 })] }),
@@ -403,29 +411,22 @@ for (const [mergeMode, merge] of [
 ]) {
   model(
     `bidirectional, merged by ${mergeMode}`,
-    [SEQUENCE],
+    [STEPS],
     (x) => L.bidirectional({ layer: sequenceLstm(), mergeMode }).apply(x),
     { torch: `(lambda a, b: ${merge})(recur(x, *w[:3]), recur(x.flip(1), *w[3:]).flip(1))` },
   );
 }
 model(
   'bidirectional rnn of a cell',
-  [SEQUENCE],
+  [STEPS],
   (x) => L.bidirectional({ layer: L.rnn({ cell: L.gruCell(SMOOTH) }) }).apply(x),
   { notOnStock: 'bidirectional' },
 );
-model('an LSTM after one with an initial state', [SEQUENCE, [2, 3], [2, 3]], (...xs) =>
+model('an LSTM after one with an initial state', [STEPS, [2, 3], [2, 3]], (...xs) =>
   chain(xs, sequenceLstm(), lstm()),
 );
-model(
-  'a GRU after a bidirectional one with an initial state',
-  [SEQUENCE, [2, 3], [2, 3]],
-  (...xs) =>
-    chain(
-      xs,
-      L.bidirectional({ layer: L.gru({ ...SMOOTH, returnSequences: true }) }),
-      L.gru(SMOOTH),
-    ),
+model('a GRU after a bidirectional one with an initial state', [STEPS, [2, 3], [2, 3]], (...xs) =>
+  chain(xs, L.bidirectional({ layer: L.gru({ ...SMOOTH, returnSequences: true }) }), L.gru(SMOOTH)),
 );
 for (const options of [
   {},
@@ -478,7 +479,7 @@ masked('through add', (x) => lstm().apply(L.add().apply([embed().apply(x), embed
   torch: skippingZeros('(w[0] + w[1])[x.long()]', 'w[2:]'),
 });
 masked('before a softmax layer', (x) => chain(x, embed(), lstm(), L.softmax()), {
-  notOnStock: 'after a mask',
+  notOnStock: 'softmax layer',
   torch: `${skippingZeros('w[0][x.long()]', 'w[1:]')}.softmax(-1)`,
 });
 masked(

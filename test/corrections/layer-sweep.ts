@@ -12,7 +12,7 @@ export function spread(size, salt) {
 
 const sizeOf = tf.util.sizeFromShape;
 const tokens = (size) =>
-  Array.from({ length: size }, (_, index) => (index * index + (index >> 1) + 1) % 4);
+  Array.from({ length: size }, (_, index) => [1, 0, 2, 3, 1, 0, 0, 2, 3][index % 9]);
 
 /** The case's model and inputs, on the present backend. */
 export function build({ shapes, connect, tokens: hasTokens }) {

@@ -12,8 +12,8 @@ import { describe, expect, test } from 'vitest';
 import { assertClose, plain, spread } from './layer-sweep.js';
 
 const { layers: L } = tf;
-const SHAPE = [2, 3, 2];
-const batch = (salt = 0) => tf.tensor(spread(12, salt), SHAPE);
+const SHAPE = [2, 2, 2];
+const batch = (salt = 0) => tf.tensor(spread(8, salt), SHAPE);
 const modelOf = (layers) =>
   withSeed(1, () =>
     tf.sequential({ layers: [L.inputLayer({ batchInputShape: SHAPE }), ...layers()] }),
@@ -187,7 +187,7 @@ export function testTraining() {
     [
       'a stateful convLstm2d',
       () => [
-        L.reshape({ targetShape: [3, 2, 1, 1] }),
+        L.reshape({ targetShape: [2, 2, 1, 1] }),
         L.convLstm2d({ filters: 1, kernelSize: 1, stateful: true }),
       ],
     ],
@@ -232,7 +232,7 @@ export function testTraining() {
 
   test('a checkpoint of a separable convolution with a depth multiplier loads', async () => {
     const model = modelOf(() => [
-      L.reshape({ targetShape: [3, 1, 2] }),
+      L.reshape({ targetShape: [2, 1, 2] }),
       L.separableConv2d({ filters: 1, kernelSize: 1, depthMultiplier: 3 }),
     ]);
     const { workDir } = await train(model, { maxIters: 1, hooks: [new CheckpointHook()] });

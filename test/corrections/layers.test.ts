@@ -132,6 +132,9 @@ describe('a saved model', () => {
     if (each.notOnStock) {
       expect(stock).toHaveProperty('error');
       expect(warnings.filter((text) => text.includes(each.notOnStock))).toHaveLength(1);
+    } else if (each.wrongOnStock) {
+      expect(() => assertClose(stock, predicted)).toThrow(/element/);
+      expect(warnings.filter((text) => text.includes('predict wrongly'))).toHaveLength(1);
     } else {
       expect(stock.error).toBeUndefined();
       assertClose(stock, predicted);

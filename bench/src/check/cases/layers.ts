@@ -55,6 +55,7 @@ export const LAYERS: Cases = merge([
     reLU: () => layers.reLU({ maxValue: 0.5 }),
     leakyReLU: () => layers.leakyReLU(),
     prelu: () => layers.prelu({ alphaInitializer: 'ones' }),
+    thresholdedReLU: () => layers.thresholdedReLU({ theta: 0.2 }),
     elu: () => layers.elu(),
     softmax: () => layers.softmax(),
     'dropout with a seed': () => layers.dropout({ rate: 0.5, seed: 3 }),
@@ -70,6 +71,8 @@ export const LAYERS: Cases = merge([
     globalMaxPooling1d: () => layers.globalMaxPooling1d(),
     globalAveragePooling1d: () => layers.globalAveragePooling1d(),
     layerNormalization: () => layers.layerNormalization(),
+    masking: () => layers.masking(),
+    'causal conv1d': () => layers.conv1d({ ...window, padding: 'causal', dilationRate: 2 }),
     permute: () => layers.permute({ dims: [2, 1] }),
     reshape: () => layers.reshape({ targetShape: [2, 10] }),
     spatialDropout1d: () => layers.spatialDropout1d({ rate: 0.5, seed: 3 }),
@@ -110,9 +113,11 @@ export const LAYERS: Cases = merge([
     zeroPadding2d: () => layers.zeroPadding2d(),
     flatten: () => layers.flatten(),
     batchNormalization: () => layers.batchNormalization({ momentum: 0.5 }),
+    centerCrop: () => layers.centerCrop({ height: 4, width: 3 }),
     resizing: () => layers.resizing({ height: 4, width: 8 }),
   }),
   on([VOLUME], {
+    conv3dTranspose: () => layers.conv3dTranspose(window),
     conv3d: () => layers.conv3d(window),
     maxPooling3d: () => layers.maxPooling3d({ poolSize: 2 }),
     averagePooling3d: () => layers.averagePooling3d({ poolSize: 2 }),
@@ -139,11 +144,7 @@ export const LAYERS: Cases = merge([
         }),
       tokens,
     ),
-    // TensorFlow.js has no gradient for these.
+    // Its output is a count, which has no gradient.
     'layer categoryEncoding': () => predict(layers.categoryEncoding({ numTokens: 4 }), tokens()[0]),
-    'layer centerCrop': () => predict(layers.centerCrop({ height: 4, width: 3 }), floats(IMAGE)),
-    'layer conv3dTranspose': () => predict(layers.conv3dTranspose(window), floats(VOLUME)),
-    'layer masking': () => predict(layers.masking(), floats(SEQUENCE)),
-    'layer thresholdedReLU': () => predict(layers.thresholdedReLU({ theta: 0.2 }), floats(VECTOR)),
   },
 ]);

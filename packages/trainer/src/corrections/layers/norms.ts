@@ -34,6 +34,24 @@ export const NORMS: MethodChange[] = [
   {
     classes: ['BatchNormalization'],
     method: 'call',
+    reason: 'The stock CPU and WASM kernels apply the statistics along the last axis only',
+    run(stock, layer: Norm<number>, inputs: Inputs, options: CallOptions) {
+      const { shape } = firstOf(inputs);
+      if (
+        shape
+          .slice(layer.axis)
+          .slice(1)
+          .some((size) => size > 1)
+      ) {
+        const outcome = "will predict wrongly on stock TensorFlow.js's CPU and WASM backends";
+        warnNotOnStock(layer.name, 'batch normalization on another axis than the last', outcome);
+      }
+      return stock(layer, inputs, options);
+    },
+  },
+  {
+    classes: ['BatchNormalization'],
+    method: 'call',
     reason: 'A rank above 4 throws',
     run(stock, layer: Norm<number>, inputs: Inputs, options: CallOptions) {
       const x = firstOf(inputs);

@@ -8,11 +8,14 @@ export function refusal(subject: string, fault: string): SidelogError {
 }
 
 /** Says, once for each feature, that it works only with our corrections. */
-export function warnNotOnStock(subject: string, feature: string): void {
+export function warnNotOnStock(
+  subject: string,
+  feature: string,
+  outcome = 'will not run on stock TensorFlow.js',
+): void {
   if (warned.has(feature)) return;
   warned.add(feature);
-  process.emitWarning(
-    `${subject}: ${feature} works here, but the saved model will not run on stock TensorFlow.js`,
-    { code: 'SIDELOG_NOT_ON_STOCK' },
-  );
+  process.emitWarning(`${subject}: ${feature} works here, but the saved model ${outcome}`, {
+    code: 'SIDELOG_NOT_ON_STOCK',
+  });
 }
