@@ -1,7 +1,7 @@
 import { runScript } from '@pkg/harness';
 import { useBackend, withSeed } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { assertClose, plain, spread } from './layer-sweep.js';
 import { testTraining } from './layer-training.js';
 
@@ -91,6 +91,19 @@ describe('a layer', () => {
     expect(stdout, stderr).toBe('true\n');
   });
 
+  test('whose slopes stock WASM would misplace warns', () => {
+    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    const counts = [
+      [1, 2],
+      [2, 3],
+    ].map((sharedAxes) => {
+      L.prelu({ sharedAxes }).apply(tf.ones([1, 2, 2, 2]));
+      return warn.mock.calls.length;
+    });
+    warn.mockRestore();
+    expect(counts).toEqual([0, 1]);
+  });
+
   test('gets the initializers that it was given', () => {
     const kernelsOf = (layer) => {
       layer.apply(tf.ones([1, 2, 2, 1]));
@@ -118,7 +131,7 @@ describe('a layer', () => {
     ]);
   });
 
-  test.each([[[5, 3]], [[2, 2, 7]]])(
+  test.each([[[5, 3]], [[2, 3, 7]], [[10, 10]]])(
     'gets the Q of a QR decomposition as its orthogonal %j',
     (shape) => {
       const [rows, columns] = [tf.util.sizeFromShape(shape.slice(0, -1)), shape.at(-1)];
@@ -250,6 +263,11 @@ describe('a mask', () => {
       'fits the classes by chance',
       (x) => chain(x, embed(), L.lstm({ units: 4 }), L.softmax()),
       /to the classes/,
+    ],
+    [
+      'passes add into as many units as steps',
+      (x) => chain([embed().apply(x), embed().apply(x)], L.add(), L.lstm({ units: 4 })),
+      /to the units/,
     ],
   ])('that %s is refused', (_, connect, message) => {
     expect(() => run(connect)).toThrow(message);

@@ -134,7 +134,7 @@ describe('a saved model', () => {
       expect(warnings.filter((text) => text.includes(each.notOnStock))).toHaveLength(1);
     } else if (each.wrongOnStock) {
       expect(() => assertClose(stock, predicted)).toThrow(/element/);
-      expect(warnings.filter((text) => text.includes('predict wrongly'))).toHaveLength(1);
+      expect(warnings.filter((text) => /batch.*predict wrongly/.test(text))).toHaveLength(1);
     } else {
       expect(stock.error).toBeUndefined();
       assertClose(stock, predicted);

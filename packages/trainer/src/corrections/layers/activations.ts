@@ -53,6 +53,32 @@ export const ACTIVATIONS: MethodChange[] = [
     },
   },
   {
+    classes: ['PReLU'],
+    method: 'call',
+    reason: 'The stock WASM kernel can repeat the slopes only along leading axes',
+    run(
+      stock,
+      layer: tf.layers.Layer & { alpha: tf.LayerVariable },
+      inputs: Inputs,
+      options: CallOptions,
+    ) {
+      const slopes = layer.alpha.shape;
+      const first = slopes.findIndex((size) => size !== 1);
+      if (
+        first >= 0 &&
+        !tf.util.arraysEqual(slopes.slice(first), firstOf(inputs).shape.slice(first + 1))
+      ) {
+        const outcome = "will predict wrongly on stock TensorFlow.js's WASM backend";
+        warnNotOnStock(
+          layer.name,
+          'prelu with a shared axis after one that is not shared',
+          outcome,
+        );
+      }
+      return stock(layer, inputs, options);
+    },
+  },
+  {
     classes: ['ELU'],
     method: 'call',
     reason: 'Only an alpha of 1 is implemented',

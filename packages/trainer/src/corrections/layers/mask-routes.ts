@@ -53,7 +53,7 @@ function checkLayer(output: Symbolic, wanted: Mask | undefined, handed: Mask | u
         'Take a masked mean in a layer of your own, or end the mask with a reshape layer',
     );
   }
-  if (className === 'Softmax' && output.rank === 2 && output.shape[1] === handed?.origin.shape[1]) {
+  if (className === 'Softmax' && handed && output.shape.at(-1) === handed.origin.shape[1]) {
     refuse(
       `apply the mask of ${handed.origin.sourceLayer.name} to the classes. ` +
         "Use activation({ activation: 'softmax' })",
@@ -72,7 +72,16 @@ function checkLayer(output: Symbolic, wanted: Mask | undefined, handed: Mask | u
         'Put a masking layer before this one, or leave out that mask',
     );
   }
-  if (handed?.isMerged) warnNotOnStock(layer.name, 'a mask that has passed a merging layer');
+  if (!handed?.isMerged) return;
+  // Stock throws on the merged mask's shape, unless it happens to broadcast along the units.
+  const { cell }: tf.RNN = Reflect.get(layer, 'forwardLayer') ?? layer;
+  if ([cell.stateSize].flat().every((units) => units === 1 || units === handed.origin.shape[1])) {
+    refuse(
+      'apply a mask that has passed a merging layer to the units, and not to the steps. ' +
+        'Merge with concatenate, or use another number of units',
+    );
+  }
+  warnNotOnStock(layer.name, 'a mask that has passed a merging layer');
 }
 
 function maskOf(output: Symbolic, given: (Mask | undefined)[]): Mask | undefined {

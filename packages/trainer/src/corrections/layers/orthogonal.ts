@@ -36,18 +36,39 @@ export const ORTHOGONAL: MethodChange[] = [
 
 /** Gram–Schmidt, which gives the Q whose R has a positive diagonal, as the stock initializer does. */
 function orthonormalise(vectors: Float64Array[]): void {
+  const zeros = new Float64Array(vectors[0]?.length);
   vectors.forEach((vector, position) => {
-    for (const earlier of vectors.slice(0, position)) {
-      const overlap = dot(vector, earlier);
-      for (let index = 0; index < vector.length; index++) vector[index] -= overlap * earlier[index];
+    for (let start = 0; start < position; start += 4) {
+      const [a, b = zeros, c = zeros, d = zeros] = vectors.slice(
+        start,
+        Math.min(start + 4, position),
+      );
+      removeOverlaps(vector, a, b, c, d);
     }
-    const norm = Math.sqrt(dot(vector, vector));
+    const norm = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0));
     for (let index = 0; index < vector.length; index++) vector[index] /= norm;
   });
 }
 
-function dot(a: Float64Array, b: Float64Array): number {
-  let sum = 0;
-  for (let index = 0; index < a.length; index++) sum += a[index] * b[index];
-  return sum;
+/** Makes a vector orthogonal to four orthonormal ones. Four at a time takes a quarter of the passes. */
+function removeOverlaps(
+  vector: Float64Array,
+  a: Float64Array,
+  b: Float64Array,
+  c: Float64Array,
+  d: Float64Array,
+): void {
+  let alongA = 0;
+  let alongB = 0;
+  let alongC = 0;
+  let alongD = 0;
+  for (let index = 0; index < vector.length; index++) {
+    const value = vector[index];
+    alongA += value * a[index];
+    alongB += value * b[index];
+    alongC += value * c[index];
+    alongD += value * d[index];
+  }
+  for (let index = 0; index < vector.length; index++)
+    vector[index] -= alongA * a[index] + alongB * b[index] + alongC * c[index] + alongD * d[index];
 }
