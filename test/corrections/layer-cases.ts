@@ -325,8 +325,8 @@ layer(
 layer(
   'categoryEncoding',
   TOKENS,
-  { numTokens: 4, outputMode: 'count' },
-  { tokens: true, notOnStock: 'CategoryEncoding', torch: 'F.one_hot(x.long(), 4).sum(1)' },
+  { numTokens: 5, outputMode: 'count' },
+  { tokens: true, notOnStock: 'CategoryEncoding', torch: 'F.one_hot(x.long(), 5).sum(1)' },
 );
 
 for (const kind of ['dropout', 'spatialDropout1d', 'gaussianDropout', 'alphaDropout']) {

@@ -62,7 +62,7 @@ export const ACTIVATIONS: MethodChange[] = [
       inputs: Inputs,
       options: CallOptions,
     ) {
-      const slopes = layer.alpha.shape;
+      const slopes = layer.alpha.shape as number[];
       const first = slopes.findIndex((size) => size !== 1);
       if (
         first >= 0 &&

@@ -1,7 +1,7 @@
 // A constructor cannot be replaced, so the two ways to reach one are: the functions of `tf.layers`
 // and `tf.initializers`, and loading. What was made before the corrections is not reached.
 import * as tf from '@tensorflow/tfjs';
-import { isBuiltIn, markBuiltIn } from '../built-in.js';
+import { isBuiltIn } from '../built-in.js';
 import { checkOptions } from './refused-options.js';
 import { checkSettings } from './refused-settings.js';
 import { refusal } from './reports.js';
@@ -95,7 +95,10 @@ const CONSTRUCTORS: ConstructorChange[] = [
   },
 ];
 
-/** Applies the table, and checks every built-in layer as it is made or loaded. */
+/**
+ * Applies the table, and checks every built-in layer as it is made or loaded. Whether it is built in
+ * is found out only then, because asking that of all would slow the start.
+ */
 export function changeConstructors(): void {
   const changes = CONSTRUCTORS.flatMap(({ makers, make }) =>
     Object.entries(makers).map(([className, maker]) => ({ className, maker, make })),
@@ -103,20 +106,21 @@ export function changeConstructors(): void {
   for (const makers of [tf.layers, tf.initializers] as unknown as Record<string, Make>[]) {
     for (const [name, stock] of Object.entries(makers)) {
       // The names with a capital are classes.
-      if (/^[A-Z]/.test(name) || !isBuiltIn(stock)) continue;
+      if (/^[A-Z]/.test(name)) continue;
       const change = changes.find(({ maker }) => maker === name);
-      makers[name] = markBuiltIn<Make>((options) => construct(change?.make, stock, options));
+      makers[name] = (options) =>
+        isBuiltIn(stock) ? construct(change?.make, stock, options) : stock(options);
     }
   }
   const { classNameMap } = tf.serialization.SerializationMap.getMap();
   for (const [name, [Class, load]] of Object.entries(classNameMap)) {
     const change = changes.find(({ className }) => className === name);
-    if (!(change || Class.prototype instanceof tf.layers.Layer) || !isBuiltIn(Class)) continue;
+    if (!(change || Class.prototype instanceof tf.layers.Layer)) continue;
     classNameMap[name] = [
       Class,
       (Loaded, config, ...rest: unknown[]) => {
         const stock: Make = (options) => Reflect.apply(load, undefined, [Loaded, options, ...rest]);
-        return construct(change?.make, stock, config) as never;
+        return (isBuiltIn(Class) ? construct(change?.make, stock, config) : stock(config)) as never;
       },
     ];
   }

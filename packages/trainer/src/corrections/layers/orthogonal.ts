@@ -18,15 +18,16 @@ export const ORTHOGONAL: MethodChange[] = [
       const rows = tf.util.sizeFromShape(shape.slice(0, -1));
       const columns = shape[shape.length - 1];
       const [length, count] = [Math.max(rows, columns), Math.min(rows, columns)];
-      const draws = tf.tidy(() =>
-        tf.randomNormal([length, count], 0, 1, dtype, initializer.seed).dataSync(),
-      );
+      const normal = tf.randomNormal([length, count], 0, 1, dtype, initializer.seed);
+      const draws = normal.dataSync();
+      normal.dispose();
       const vectors = Array.from({ length: count }, (_, vector) =>
         new Float64Array(length).map((_, index) => draws[index * count + vector]),
       );
       orthonormalise(vectors);
       const values = new Float32Array(rows * columns).map((_, index) => {
-        const [row, column] = [Math.floor(index / columns), index % columns];
+        const row = Math.floor(index / columns);
+        const column = index % columns;
         return initializer.gain * (rows < columns ? vectors[row][column] : vectors[column][row]);
       });
       return tf.tensor(values, shape);
