@@ -104,7 +104,7 @@ describe.runIf(hasConda())('useBackend and XLA plugins', () => {
     expect(await run(body, cpuXlaEnv())).toEqual([
       `Backend: xla on the CPU (${cpuXlaEnv().SIDELOG_XLA_PLUGIN})`,
       expect.stringMatching(/^ERR_NO_GPU /),
-      'undefined',
+      '--xla_cpu_enable_fast_min_max=false',
     ]);
   });
 

@@ -63,10 +63,19 @@ describe('a layer', () => {
     );
   });
 
-  test('is refused on loading too', async () => {
-    const json = tf.sequential({ layers: [L.reLU({ inputShape: [1] })] }).toJSON(null, false);
-    json.config.layers[0].config.threshold = 1;
-    await expect(tf.models.modelFromJSON(json)).rejects.toThrow(/threshold/);
+  test('in a saved model costs a warning, and is ignored as it was', async () => {
+    const layer = L.depthwiseConv2d({
+      inputShape: [3, 3, 1],
+      kernelSize: 2,
+      depthwiseInitializer: 'ones',
+    });
+    const json = tf.sequential({ layers: [layer] }).toJSON(null, false);
+    json.config.layers[0].config.dilation_rate = [2, 2];
+    const warn = vi.spyOn(process, 'emitWarning').mockImplementation(() => {});
+    const loaded = await tf.models.modelFromJSON(json);
+    expect(warn).toHaveBeenCalledWith(expect.stringContaining('dilationRate'), expect.anything());
+    warn.mockRestore();
+    expect(plain(loaded.predict(tf.ones([1, 3, 3, 1]))).values).toEqual([4, 4, 4, 4]);
   });
 
   test('that was made before the corrections is corrected or refused when it runs', () => {

@@ -1,9 +1,10 @@
 // A constructor cannot be replaced, so the two ways to reach one are: the functions of `tf.layers`
 // and `tf.initializers`, and loading. What was made before the corrections is not reached.
+import { messageOf } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 import { isBuiltIn } from '../built-in.js';
 import { checkOptions } from './refused-options.js';
-import { checkSettings } from './refused-settings.js';
+import { checkSettings, excuse } from './refused-settings.js';
 import { refusal } from './reports.js';
 
 type Options = Record<string, unknown>;
@@ -109,7 +110,7 @@ export function changeConstructors(): void {
       if (/^[A-Z]/.test(name)) continue;
       const change = changes.find(({ maker }) => maker === name);
       makers[name] = (options) =>
-        isBuiltIn(stock) ? construct(change?.make, stock, options) : stock(options);
+        isBuiltIn(stock) ? construct(change?.make, stock, options, check) : stock(options);
     }
   }
   const { classNameMap } = tf.serialization.SerializationMap.getMap();
@@ -120,7 +121,9 @@ export function changeConstructors(): void {
       Class,
       (Loaded, config, ...rest: unknown[]) => {
         const stock: Make = (options) => Reflect.apply(load, undefined, [Loaded, options, ...rest]);
-        return (isBuiltIn(Class) ? construct(change?.make, stock, config) : stock(config)) as never;
+        return (
+          isBuiltIn(Class) ? construct(change?.make, stock, config, checkLoaded) : stock(config)
+        ) as never;
       },
     ];
   }
@@ -129,12 +132,25 @@ export function changeConstructors(): void {
 function construct(
   make: ConstructorChange['make'] | undefined,
   stock: Make,
-  options?: Options,
+  options: Options | undefined,
+  checkLayer: typeof check,
 ): object {
   const made = make ? make(stock, options ?? {}) : stock(options as Options);
-  if (made instanceof tf.layers.Layer) {
-    checkOptions(made, options ?? {});
-    checkSettings(made);
-  }
+  if (made instanceof tf.layers.Layer) checkLayer(made, options ?? {});
   return made;
+}
+
+function check(layer: tf.layers.Layer, options: Options): void {
+  checkOptions(layer, options);
+  checkSettings(layer);
+}
+
+/** A saved model may have been trained with the option ignored, and must still load as it was. */
+function checkLoaded(layer: tf.layers.Layer, options: Options): void {
+  try {
+    check(layer, options);
+  } catch (error) {
+    excuse(layer);
+    process.emitWarning(messageOf(error), { code: 'SIDELOG_IGNORED_OPTION' });
+  }
 }

@@ -78,8 +78,16 @@ const REFUSED_SETTINGS: RefusedSetting[] = [
   },
 ];
 
+const excused = new WeakSet<tf.layers.Layer>();
+
+/** Lets a layer run as it does in stock TensorFlow.js, whatever its settings. */
+export function excuse(layer: tf.layers.Layer): void {
+  excused.add(layer);
+}
+
 /** Throws if a layer has one of the refused settings. */
 export function checkSettings(layer: tf.layers.Layer): void {
+  if (excused.has(layer)) return;
   const className = layer.getClassName();
   for (const { classes, isSet, reason } of REFUSED_SETTINGS)
     if (classes.includes(className) && isSet(layer as Settings)) throw refusal(layer.name, reason);
