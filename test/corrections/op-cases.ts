@@ -807,3 +807,11 @@ add(
   (x) => tf.losses.softmaxCrossEntropy(tf.oneHot([[2, 0]], 5), x, undefined, 0.2),
   'F.cross_entropy(a[0], torch.tensor([2, 0]), label_smoothing=0.2)',
 );
+
+// Ops that are made of others, in the middle of a computation.
+add('logSigmoid of an activation', [[5]], (x) => tf.logSigmoid(x.mul(3)), 'F.logsigmoid(3 * a)');
+add('divNoNan by zeros', [[2, 3], [3]], (a, b) => tf.divNoNan(a, b.add(2).mul([0, 1, 1])));
+add('selu of a large input', [[3]], (x) => tf.selu(x.add([100, 0, 0])).mul([0.01, 1, 1]));
+add('a customGrad that returns its input', [[3]], (x) =>
+  tf.customGrad((value) => ({ value, gradFunc: (dy) => dy }))(x),
+);

@@ -1,4 +1,4 @@
-// Ops that bring their own gradient through `customGrad`, where no registered one can replace it.
+// Ops that are made of others or use `customGrad`, where no registered gradient can replace theirs.
 import * as tf from '@tensorflow/tfjs';
 
 type Forward = (...args: unknown[]) => { value: tf.Tensor };
@@ -14,6 +14,9 @@ const OPS: Record<string, (forward: Forward, inputs: tf.Tensor[]) => tf.Tensor> 
   fusedConv2d__op: throughKernel,
   fusedDepthwiseConv2d__op: throughKernel,
 
+  // Its gradient uses the input without saving it, and an activation has been disposed of by then.
+  logSigmoid__op: throughKernel,
+
   // Its gradient takes each row of labels to add up to 1, and is wrong for the labels themselves.
   softmaxCrossEntropy__op: (_, [labels, logits]) =>
     tf.neg(tf.sum(tf.mul(tf.logSoftmax(tf.cast(logits, 'float32')), labels), -1)),
@@ -26,8 +29,21 @@ export function replaceCompositeOps(): void {
     const compute = OPS[engine.state.activeScope?.name];
     return compute
       ? (...inputs) => compute(forward as Forward, inputs as never) as never
-      : stock(forward);
+      : stock(withOwnResult(forward as Forward) as typeof forward);
   };
+
+  // `divNoNan` is a plain division followed by `where`, whose gradient would divide 0 by 0.
+  const addTapeNode: (kernelName: string, ...rest: unknown[]) => void = Reflect.get(
+    engine,
+    'addTapeNode',
+  );
+  Object.assign(engine, {
+    addTapeNode(kernelName: string, ...rest: unknown[]): void {
+      const isGuarded =
+        kernelName === 'RealDiv' && engine.state.scopeStack.at(-2)?.name === 'divNoNan__op';
+      addTapeNode.call(engine, isGuarded ? 'DivNoNan' : kernelName, ...rest);
+    },
+  });
 
   // The stock smoothing takes axis 1 for the classes, which for a sequence is its length.
   const { softmaxCrossEntropy } = tf.losses;
@@ -36,6 +52,14 @@ export function replaceCompositeOps(): void {
       const smoothed = smoothing > 0 ? smooth(labels, smoothing) : labels;
       return softmaxCrossEntropy(smoothed, logits, weights, 0, reduction);
     }) as never;
+}
+
+/** A result that is one of the inputs would get its plain gradient as well as the custom one. */
+function withOwnResult(forward: Forward): Forward {
+  return (...args) => {
+    const result = forward(...args);
+    return args.includes(result.value) ? { ...result, value: tf.clone(result.value) } : result;
+  };
 }
 
 function smooth(labels: tf.Tensor | tf.TensorLike, smoothing: number): tf.Tensor {

@@ -19,6 +19,12 @@ function when(compare: (a: tf.Tensor, b: tf.Tensor) => tf.Tensor): Partial {
   return (dy, a, b) => tf.mul(dy, toFloat(compare(a, b)));
 }
 
+const division: Gradient = saving(['a', 'b'], (dy, { a, b }) => ({
+  a: () => sumTo(tf.div(dy, toFloat(b)), a.shape),
+  // The square of `b` could overflow or vanish.
+  b: () => tf.neg(tf.div(tf.div(sumTo(tf.mul(dy, toFloat(a)), b.shape), b), b)),
+}));
+
 export const ELEMENTWISE: Gradients = {
   // The stock ones fail when an input is broadcast.
   Maximum: binary(when(tf.greaterEqual), when(tf.less)),
@@ -33,14 +39,15 @@ export const ELEMENTWISE: Gradients = {
     (dy, _, b) => tf.mul(dy, toFloat(b)),
     (dy, a) => tf.mul(dy, toFloat(a)),
   ),
-  RealDiv: saving(['a', 'b'], (dy, { a, b }) => ({
-    a: () => sumTo(tf.div(dy, toFloat(b)), a.shape),
-    // The square of `b` could overflow or vanish.
-    b: () => tf.neg(tf.div(tf.div(sumTo(tf.mul(dy, toFloat(a)), b.shape), b), b)),
-  })),
+  RealDiv: division,
   Mod: binary(
     (dy) => dy,
     (dy, a, b) => tf.neg(tf.mul(dy, tf.floor(tf.div(toFloat(a), b)))),
+  ),
+
+  // The division inside `divNoNan`. Where `b` is 0, so is `dy`, and any other divisor will do.
+  DivNoNan: saving(division.saves, (dy, { a, b }, attrs) =>
+    division.pullBack(dy, { a, b: tf.add(toFloat(b), toFloat(tf.equal(b, 0))) }, attrs),
   ),
 
   // The stock one is that of a plain division.
@@ -70,6 +77,15 @@ export const ELEMENTWISE: Gradients = {
     const slope = tf.getBackend() === 'tensorflow' ? tf.sign : tf.step;
     return { x: () => tf.mul(dy, toFloat(slope(result))) };
   }),
+
+  // The stock one takes `exp` of large inputs too, which makes the second derivative NaN.
+  Selu: saving(['result'], (dy, { result }) => ({
+    x() {
+      const { SELU_SCALE, SELU_SCALEALPHA } = tf.backend_util;
+      const linear = tf.fill(result.shape, SELU_SCALE);
+      return tf.mul(dy, tf.where(tf.greater(result, 0), linear, tf.add(result, SELU_SCALEALPHA)));
+    },
+  })),
 
   // There is none, so `elu` has no second derivative.
   EluGrad: saving(['dy', 'y'], (ddx, { dy, y }) => ({
