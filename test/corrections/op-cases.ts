@@ -815,3 +815,33 @@ add('selu of a large input', [[3]], (x) => tf.selu(x.add([100, 0, 0])).mul([0.01
 add('a customGrad that returns its input', [[3]], (x) =>
   tf.customGrad((value) => ({ value, gradFunc: (dy) => dy }))(x),
 );
+
+// Slopes and biases that are not one for each channel.
+add(
+  'prelu with a slope for each row',
+  [
+    [2, 3, 2],
+    [3, 1],
+  ],
+  tf.prelu,
+);
+for (const shape of [[], [1], [3, 1]])
+  add(`fused matMul with a bias of ${text(shape)}`, [[3, 2], [2, 4], shape], (a, b, bias) =>
+    tf.fused.matMul({ a, b, bias }),
+  );
+for (const activation of words('elu leakyrelu prelu'))
+  add(
+    `fused conv2d with slopes and ${activation}`,
+    [[1, 2, 2, 1], [1, 1, 1, 2], []],
+    (x, filter, bias) =>
+      tf.fused.conv2d({
+        x,
+        filter,
+        bias,
+        strides: 1,
+        pad: 'valid',
+        activation,
+        preluActivationWeights: tf.tensor([0.5, 2]),
+        leakyreluAlpha: 0.3,
+      }),
+  );

@@ -15,6 +15,12 @@ export function sumTo(x: tf.Tensor, shape: number[]): tf.Tensor {
   return tf.reshape(axes.length > 0 ? tf.sum(x, axes) : x, shape);
 }
 
+/** Whether broadcasting `part` to `whole` repeats it along leading axes only. */
+export function repeatsWhole(part: number[], whole: number[]): boolean {
+  const first = part.findIndex((size) => size !== 1);
+  return first < 0 || tf.util.arraysEqual(part.slice(first), whole.slice(first - part.length));
+}
+
 /** `tf.broadcastTo` tiles, which is slow on most backends. */
 export function broadcast(x: tf.Tensor, shape: number[]): tf.Tensor {
   if (tf.util.arraysEqual(x.shape, shape)) return x;

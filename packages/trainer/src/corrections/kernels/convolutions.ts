@@ -3,9 +3,9 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Family } from '../convolution-families.js';
 import { convolutionInfo, type Geometry, geometryOf, type WindowAttrs } from '../geometry.js';
-import { runKernel } from '../shapes.js';
+import { runKernel, sizeOf } from '../shapes.js';
 import { crop, pad, paddedShape, scatterTaps, sumOverTaps, tapAt, tapOffsets } from '../taps.js';
-import { finishFused } from './fused.js';
+import { finishFused, hasPlainFinish } from './fused.js';
 import type { Kernel, Kernels } from './kernel.js';
 
 type Role = 'forward' | 'input' | 'filter';
@@ -122,7 +122,8 @@ function tapByTap(
 function fusedKernel(family: Family): Kernel {
   return ({ inputs, attrs }) => {
     const { x, filter } = inputs;
-    if (isPlain(attrs, filter.shape)) return undefined;
+    const channels = sizeOf(filter.shape.slice(family.isDepthwise ? -2 : -1));
+    if (isPlain(attrs, filter.shape) && hasPlainFinish(inputs, channels)) return undefined;
     return tf.tidy(() =>
       finishFused(runKernel(family.forward, { x, filter }, attrs), inputs, attrs),
     );

@@ -1,10 +1,10 @@
 // The WASM backend was made for inference. It lacks some of what training needs, and has some wrong.
 import * as tf from '@tensorflow/tfjs';
 import { CONV_2D, CONV_3D, DEPTHWISE } from '../convolution-families.js';
-import { runKernel } from '../shapes.js';
+import { repeatsWhole, runKernel } from '../shapes.js';
 import { conv2dBackpropFilter } from './conv2d-backprop-filter.js';
 import { convolutionKernels } from './convolutions.js';
-import { finishFused } from './fused.js';
+import { finishFused, hasPlainFinish } from './fused.js';
 import { hostKernel } from './host-kernel.js';
 import type { Call, Kernel, Kernels } from './kernel.js';
 import { multinomial } from './multinomial.js';
@@ -43,11 +43,18 @@ export const WASM: Kernels = {
   OneHot: onHostIf('OneHot', ({ attrs }) => (attrs as tf.OneHotAttrs).dtype !== 'int32'),
   StridedSlice: onHostIf('StridedSlice', ({ inputs }) => inputs.x.dtype !== 'float32'),
 
+  // It can repeat the slopes only along leading axes.
+  Prelu: ({ inputs: { x, alpha } }) =>
+    repeatsWhole(alpha.shape, x.shape)
+      ? undefined
+      : tf.tidy(() => tf.prelu(x, tf.broadcastTo(alpha, x.shape))),
+
   // It leaves out the bias and the activation, unless it has two single matrices as they are.
   _FusedMatMul({ inputs, attrs }) {
     const { a, b } = inputs;
     const { transposeA, transposeB } = attrs as tf.BatchMatMulAttrs;
-    if (a.shape[0] === 1 && b.shape[0] === 1 && !transposeA && !transposeB) return undefined;
+    const isPlain = a.shape[0] === 1 && b.shape[0] === 1 && !transposeA && !transposeB;
+    if (isPlain && hasPlainFinish(inputs, b.shape[2] as number)) return undefined;
     return tf.tidy(() => finishFused(runKernel('BatchMatMul', { a, b }, attrs), inputs, attrs));
   },
 

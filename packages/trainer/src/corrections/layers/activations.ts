@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { repeatsWhole } from '../shapes.js';
 import {
   type CallOptions,
   firstOf,
@@ -62,12 +63,7 @@ export const ACTIVATIONS: MethodChange[] = [
       inputs: Inputs,
       options: CallOptions,
     ) {
-      const slopes = layer.alpha.shape as number[];
-      const first = slopes.findIndex((size) => size !== 1);
-      if (
-        first >= 0 &&
-        !tf.util.arraysEqual(slopes.slice(first), firstOf(inputs).shape.slice(first + 1))
-      ) {
+      if (!repeatsWhole(layer.alpha.shape as number[], firstOf(inputs).shape)) {
         const outcome = "will predict wrongly on stock TensorFlow.js's WASM backend";
         warnNotOnStock(
           layer.name,

@@ -15,7 +15,8 @@ export interface FusedAttrs {
 /** Adds the bias and applies the activation of a fused kernel. */
 export function finishFused(product: Operand, inputs: Inputs, attrs: FusedAttrs): Operand {
   const { bias, preluActivationWeights } = inputs;
-  const slope = preluActivationWeights ?? attrs.leakyreluAlpha ?? 0.2;
+  const slope =
+    attrs.activation === 'prelu' ? preluActivationWeights : (attrs.leakyreluAlpha ?? 0.2);
   return activate(bias ? product.add(bias) : product, attrs.activation, slope);
 }
 
