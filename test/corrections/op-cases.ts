@@ -845,3 +845,19 @@ for (const activation of words('elu leakyrelu prelu'))
         leakyreluAlpha: 0.3,
       }),
   );
+
+add(
+  'tensorScatterUpdate of one place twice',
+  [
+    [4, 2],
+    [3, 2],
+  ],
+  (a, b) => tf.tensorScatterUpdate(a, ints([[1], [1], [2]]), b),
+);
+add(
+  'stridedSlice without strides',
+  [[4, 5]],
+  (x) => tf.stridedSlice(x, [1, 0], [3, 4]),
+  'a[1:3, :4]',
+);
+add('einsum with spaces', [[3, 2], [2]], (a, b) => tf.einsum('ij, j -> i', a, b), 'a @ b');

@@ -62,7 +62,16 @@ export const INDEXING: Gradients = {
 
   TensorScatterUpdate: saving(['indices', 'updates'], (dy, { indices, updates }) => ({
     tensor: () => tf.tensorScatterUpdate(dy, indices, tf.zerosLike(updates)),
-    updates: () => gatherAt(dy, indices, updates.shape),
+    updates() {
+      // Of several updates to one place only one stays. Scattering their numbers shows which.
+      const depth = indices.rank > 1 ? indices.shape[indices.rank - 1] : 1;
+      const places = tf.reshape(indices, [-1, depth]);
+      const numbers = tf.range(0, places.shape[0]);
+      const kept = tf.tensorScatterUpdate(tf.zeros(dy.shape.slice(0, depth)), places, numbers);
+      const stays = tf.cast(tf.equal(tf.gatherND(kept, places), numbers), 'float32');
+      const rows = gatherAt(dy, places, [numbers.size, sizeOf(dy.shape.slice(depth))]);
+      return tf.reshape(tf.mul(rows, tf.expandDims(stays, 1)), updates.shape);
+    },
   })),
 
   SparseToDense: saving(

@@ -37,11 +37,16 @@ export const NATIVE: Kernels = {
   // TensorFlow's own are right, and quicker than the shared ones.
   ...POOLS,
   BatchMatMul: ownKernel,
-  StridedSlice: ownKernel,
+  StridedSlice(call, stock) {
+    // The package's own fails when the strides are left out.
+    const attrs = call.attrs as tf.StridedSliceAttrs;
+    const strides = attrs.strides ?? attrs.begin.map(() => 1);
+    return stock({ ...call, attrs: { ...attrs, strides } as never });
+  },
   ResizeNearestNeighborGrad: unlessByCentres('ResizeNearestNeighborGrad'),
   Einsum(call, stock) {
     const isPair = Object.keys(call.inputs).length <= 2;
-    return isPair && (call.attrs as tf.EinsumAttrs).equation.includes('->')
+    return isPair && /^\S*->\S*$/.test((call.attrs as tf.EinsumAttrs).equation)
       ? undefined
       : SHARED.Einsum(call, stock);
   },
