@@ -812,9 +812,8 @@ add(
 add('logSigmoid of an activation', [[5]], (x) => tf.logSigmoid(x.mul(3)), 'F.logsigmoid(3 * a)');
 add('divNoNan by zeros', [[2, 3], [3]], (a, b) => tf.divNoNan(a, b.add(2).mul([0, 1, 1])));
 add('selu of a large input', [[3]], (x) => tf.selu(x.add([100, 0, 0])).mul([0.01, 1, 1]));
-add('a customGrad that returns its input', [[3]], (x) =>
-  tf.customGrad((value) => ({ value, gradFunc: (dy) => dy }))(x),
-);
+const passOn = tf.customGrad((value) => ({ value, gradFunc: (dy) => dy }));
+add('a customGrad that returns its input', [[3]], (x) => passOn(x).mul(x));
 
 // Slopes and biases that are not one for each channel.
 add(

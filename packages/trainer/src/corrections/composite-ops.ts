@@ -3,6 +3,18 @@ import * as tf from '@tensorflow/tfjs';
 
 type Forward = (...args: unknown[]) => { value: tf.Tensor };
 
+/** A call of a kernel, or of a `customGrad`, which brings its own function. */
+interface KernelCall {
+  inputs: tf.NamedTensorMap;
+  forwardFunc?(...args: unknown[]): tf.Tensor;
+}
+
+/** The private methods of the engine that are replaced here. */
+interface Internals {
+  addTapeNode(kernelName: string, ...rest: unknown[]): void;
+  runKernelFunc(call: KernelCall): unknown;
+}
+
 /** Runs the op's kernel on the tape, so that the kernel's registered gradient applies. */
 const throughKernel = (forward: Forward, inputs: tf.Tensor[]): tf.Tensor =>
   forward(...inputs, () => {}).value;
@@ -29,21 +41,21 @@ export function replaceCompositeOps(): void {
     const compute = OPS[engine.state.activeScope?.name];
     return compute
       ? (...inputs) => compute(forward as Forward, inputs as never) as never
-      : stock(withOwnResult(forward as Forward) as typeof forward);
+      : stock(forward);
   };
 
-  // `divNoNan` is a plain division followed by `where`, whose gradient would divide 0 by 0.
-  const addTapeNode: (kernelName: string, ...rest: unknown[]) => void = Reflect.get(
-    engine,
-    'addTapeNode',
-  );
+  const addTapeNode = (engine as unknown as Internals).addTapeNode.bind(engine);
+  const runKernelFunc = (engine as unknown as Internals).runKernelFunc.bind(engine);
   Object.assign(engine, {
-    addTapeNode(kernelName: string, ...rest: unknown[]): void {
+    // `divNoNan` is a plain division followed by `where`, whose gradient would divide 0 by 0.
+    addTapeNode(kernelName, ...rest) {
       const isGuarded =
         kernelName === 'RealDiv' && engine.state.scopeStack.at(-2)?.name === 'divNoNan__op';
-      addTapeNode.call(engine, isGuarded ? 'DivNoNan' : kernelName, ...rest);
+      addTapeNode(isGuarded ? 'DivNoNan' : kernelName, ...rest);
     },
-  });
+    // This also reaches a `customGrad` that was made before the corrections.
+    runKernelFunc: (call) => runKernelFunc(call.forwardFunc ? withOwnResult(call) : call),
+  } satisfies Internals);
 
   // The stock smoothing takes axis 1 for the classes, which for a sequence is its length.
   const { softmaxCrossEntropy } = tf.losses;
@@ -55,10 +67,13 @@ export function replaceCompositeOps(): void {
 }
 
 /** A result that is one of the inputs would get its plain gradient as well as the custom one. */
-function withOwnResult(forward: Forward): Forward {
-  return (...args) => {
-    const result = forward(...args);
-    return args.includes(result.value) ? { ...result, value: tf.clone(result.value) } : result;
+function withOwnResult(call: KernelCall): KernelCall {
+  return {
+    ...call,
+    forwardFunc(...args) {
+      const result = call.forwardFunc?.(...args) as tf.Tensor;
+      return Object.values(call.inputs).includes(result) ? tf.clone(result) : result;
+    },
   };
 }
 
