@@ -43,6 +43,21 @@ describe.each(['cpu', 'wasm', ...(hasConda() ? ['tensorflow'] : [])])('on %s', (
     expect([odd.dtype, odd.arraySync()]).toEqual(['int32', [1, 3, 5]]);
   });
 
+  test('integers and booleans are cast, clipped, reversed and chosen by their values', () => {
+    const flags = tf.tensor([0.5, 256, 2, 0]).toBool();
+    const whole = tf.range(-1, 3, 1, 'int32');
+    expect(flags.toFloat().arraySync()).toEqual([1, 1, 1, 0]);
+    expect(flags.reverse().arraySync()).toEqual([0, 1, 1, 1]);
+    expect(whole.clipByValue(0, 1).arraySync()).toEqual([0, 0, 1, 1]);
+    expect(tf.where(flags, tf.fill([4], 0.5), whole).arraySync()).toEqual([0.5, 0.5, 0.5, 2]);
+  });
+
+  test('a large embedding gets its gradient', () => {
+    const words = tf.range(0, 2000, 1, 'int32').floorDiv(tf.scalar(2, 'int32'));
+    const dx = tf.grad((table) => table.gather(words))(tf.zeros([50_000, 32]));
+    expect([dx.sum().arraySync(), dx.max().arraySync()]).toEqual([2000 * 32, 2]);
+  });
+
   test('a weight that has no part in the loss gets no gradient, and one behind a mask gets zeros', () => {
     const [used, masked, unused] = [1, 2, 3].map((value) => tf.variable(tf.scalar(value)));
     const { grads } = tf.variableGrads(() => used.mul(masked.greater(0)), [used, masked, unused]);

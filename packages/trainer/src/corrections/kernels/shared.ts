@@ -37,6 +37,13 @@ export const SHARED: Kernels = {
   Cumprod: fromTheStart,
   GatherV2: fromTheStart,
 
+  // The stock ones fail when the two sides differ in type, or read one's bits as the other's.
+  Select({ inputs: { condition, t, e } }) {
+    if (t.dtype === e.dtype) return undefined;
+    const type = tf.upcastType(t.dtype, e.dtype);
+    return tf.tidy(() => tf.where(condition, tf.cast(t, type), tf.cast(e, type)));
+  },
+
   // The stock ones take no ellipsis, and build the whole product before they add it up.
   Einsum: einsum,
 

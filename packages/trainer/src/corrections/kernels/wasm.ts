@@ -10,6 +10,7 @@ import type { Call, Kernel, Kernels } from './kernel.js';
 import { multinomial } from './multinomial.js';
 import { POOL_GRADIENT_LOOPS } from './pool-loops.js';
 import { maxPoolByTaps } from './pools.js';
+import { segmentSum } from './segment-sum.js';
 import { SHARED } from './shared.js';
 
 /** Runs the plain JavaScript kernel for the calls that WASM's own gets wrong. */
@@ -26,7 +27,7 @@ export const WASM: Kernels = {
   [CONV_2D.filter]: (call, stock) =>
     SHARED[CONV_2D.filter](call, stock) ?? conv2dBackpropFilter(call),
   ...convolutionKernels(DEPTHWISE, false),
-  UnsortedSegmentSum: hostKernel('UnsortedSegmentSum') as Kernel,
+  UnsortedSegmentSum: segmentSum,
 
   // These gradients are wrong.
   ...POOL_GRADIENT_LOOPS,
@@ -42,6 +43,12 @@ export const WASM: Kernels = {
   // These take the bits of one type for another's.
   OneHot: onHostIf('OneHot', ({ attrs }) => (attrs as tf.OneHotAttrs).dtype !== 'int32'),
   StridedSlice: onHostIf('StridedSlice', ({ inputs }) => inputs.x.dtype !== 'float32'),
+  ClipByValue: onHostIf('ClipByValue', ({ inputs }) => inputs.x.dtype !== 'float32'),
+  Reverse: onHostIf('Reverse', ({ inputs }) => inputs.x.dtype === 'bool'),
+
+  // It keeps the lowest byte of the whole part, so 0.5 and 256 become false.
+  Cast: ({ inputs: { x }, attrs }) =>
+    (attrs as tf.CastAttrs).dtype === 'bool' && x.dtype !== 'bool' ? tf.notEqual(x, 0) : undefined,
 
   // It can repeat the slopes only along leading axes.
   Prelu: ({ inputs: { x, alpha } }) =>
