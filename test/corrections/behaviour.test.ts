@@ -48,6 +48,7 @@ describe.each(['cpu', 'wasm', ...(hasConda() ? ['tensorflow'] : [])])('on %s', (
     const whole = tf.range(-1, 3, 1, 'int32');
     expect(flags.toFloat().arraySync()).toEqual([1, 1, 1, 0]);
     expect(flags.reverse().arraySync()).toEqual([0, 1, 1, 1]);
+    expect(tf.where(flags, flags.reverse(), flags).arraySync()).toEqual([0, 1, 1, 0]);
     expect(whole.clipByValue(0, 1).arraySync()).toEqual([0, 0, 1, 1]);
     expect(tf.where(flags, tf.fill([4], 0.5), whole).arraySync()).toEqual([0.5, 0.5, 0.5, 2]);
   });
@@ -80,6 +81,18 @@ describe.each(['cpu', 'wasm', ...(hasConda() ? ['tensorflow'] : [])])('on %s', (
     expect(tf.memory().numTensors).toBe(before);
   });
 });
+
+test.each(['abs', 'square', 'relu', 'step', 'exp', 'log1p', 'isNaN', 'isFinite'])(
+  '%s of integers and booleans on WASM is as in plain JavaScript',
+  async (op) => {
+    const on = async (backend) => {
+      await useBackend(backend, { log() {} });
+      const whole = tf.tensor([-2, 0, 9], [3], 'int32');
+      return [whole, whole.toBool()].flatMap((x) => x[op]().arraySync());
+    };
+    expect(await on('wasm')).toEqual((await on('cpu')).map((value) => expect.closeTo(value, 2)));
+  },
+);
 
 test.runIf(hasConda())('an accuracy leaves the native step compiled', async () => {
   await useBackend('tensorflow', { log() {} });

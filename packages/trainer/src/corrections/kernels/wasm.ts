@@ -22,6 +22,13 @@ function onHostIf(name: string, isWrong: (call: Call) => boolean): Kernel {
   };
 }
 
+/** Does so for each of these kernels, when an input has one of these types. */
+function onHostFor(types: tf.DataType[], names: string): Kernels {
+  const isWrong = ({ inputs }: Call): boolean =>
+    Object.values(inputs).some(({ dtype }) => types.includes(dtype));
+  return Object.fromEntries(names.split(' ').map((name) => [name, onHostIf(name, isWrong)]));
+}
+
 export const WASM: Kernels = {
   // These are missing.
   [CONV_2D.filter]: (call, stock) =>
@@ -42,9 +49,10 @@ export const WASM: Kernels = {
 
   // These take the bits of one type for another's.
   OneHot: onHostIf('OneHot', ({ attrs }) => (attrs as tf.OneHotAttrs).dtype !== 'int32'),
-  StridedSlice: onHostIf('StridedSlice', ({ inputs }) => inputs.x.dtype !== 'float32'),
-  ClipByValue: onHostIf('ClipByValue', ({ inputs }) => inputs.x.dtype !== 'float32'),
-  Reverse: onHostIf('Reverse', ({ inputs }) => inputs.x.dtype === 'bool'),
+  ...onHostFor(['int32', 'bool'], 'StridedSlice ClipByValue Log1p Reciprocal IsNan IsFinite IsInf'),
+  ...onHostFor(['bool'], 'Reverse Abs Neg Square Sign Round Relu Relu6 Selu LeakyRelu Softplus'),
+  ...onHostFor(['bool'], 'Exp Expm1 Step AddN'),
+  Select: onHostIf('Select', ({ inputs }) => inputs.t.dtype === 'bool'),
 
   // It keeps the lowest byte of the whole part, so 0.5 and 256 become false.
   Cast: ({ inputs: { x }, attrs }) =>
