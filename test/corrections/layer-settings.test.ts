@@ -234,6 +234,14 @@ describe('noise', () => {
 });
 
 describe('a mask', () => {
+  test('that would be ignored is refused by fit too', async () => {
+    const model = tf.sequential({ layers: [embed(), L.globalAveragePooling1d()] });
+    model.compile({ optimizer: 'sgd', loss: 'meanSquaredError' });
+    await expect(model.fit(tf.ones([1, 4]), tf.ones([1, 2]), { verbose: 0 })).rejects.toThrow(
+      /average the padding/,
+    );
+  });
+
   beforeAll(() => use('wasm'));
   const embed = (maskZero = true) =>
     L.embedding({ inputDim: 3, outputDim: 2, maskZero, inputLength: 4 });

@@ -13,7 +13,7 @@ export interface Cost {
   /** The peak of resident memory, over what training had. */
   extraBytes: number;
   bytes: number;
-  /** One copy of as many bytes into fresh memory. */
+  /** One copy of as many bytes into fresh memory, at its quickest. */
   copyMs?: number;
 }
 
@@ -62,7 +62,10 @@ const [totalMs, extraBytes] = [performance.now() - askedAt, memory('VmHWM') - be
 const folder = await findCheckpoint(workDir);
 const bytes = readdirSync(folder).reduce((sum, name) => sum + statSync(join(folder, name)).size, 0);
 const source = new Uint8Array(bytes).fill(1);
-const start = performance.now();
-source.slice();
-const cost: Cost = { stallMs, totalMs, extraBytes, bytes, copyMs: performance.now() - start };
+const copies = Array.from({ length: 5 }, () => {
+  const start = performance.now();
+  source.slice();
+  return performance.now() - start;
+});
+const cost: Cost = { stallMs, totalMs, extraBytes, bytes, copyMs: Math.min(...copies) };
 console.log(JSON.stringify(cost));

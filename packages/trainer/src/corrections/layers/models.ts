@@ -21,6 +21,15 @@ export const MODELS: MethodChange[] = [
     },
   },
   {
+    classes: [tf.LayersModel],
+    method: 'makeTrainFunction',
+    reason: '`fit` runs the layers without `call`, and may give them the wrong mask too',
+    run(stock, model: tf.LayersModel) {
+      checkMaskRoutes(model);
+      return stock(model);
+    },
+  },
+  {
     classes: [tf.Sequential],
     method: 'call',
     reason: 'The inner model that does the work stays as frozen as it was when it was built',
