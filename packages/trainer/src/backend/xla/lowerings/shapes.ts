@@ -1,5 +1,6 @@
 // The kernels that only rearrange elements.
 import * as tf from '@tensorflow/tfjs';
+import { selectionOf } from '../../../corrections/strided-slice.js';
 import { concatenate, type Operand } from '../hlo/operand.js';
 import { type Padding, range } from '../hlo/types.js';
 import { type Lowerings, withPrecision } from './lowering.js';
@@ -66,22 +67,9 @@ export const SHAPES: Lowerings = withPrecision('unchanged', {
     return x.slice(begin, size);
   },
   StridedSlice({ x }, attrs: tf.StridedSliceAttrs) {
-    const { begin, end, strides, finalShape } = slices.sliceInfo(
-      x.shape,
-      attrs.begin,
-      attrs.end,
-      attrs.strides,
-      attrs.beginMask,
-      attrs.endMask,
-      attrs.ellipsisMask,
-      attrs.newAxisMask,
-      attrs.shrinkAxisMask,
-    );
-    if (finalShape.includes(0)) return x.like(0, finalShape);
-    const backwards = range(0, x.rank).filter((axis) => strides[axis] < 0);
-    const starts = begin.map((at, axis) => (strides[axis] < 0 ? x.shape[axis] - 1 - at : at));
-    const lengths = begin.map((at, axis) => Math.ceil((end[axis] - at) / strides[axis]));
-    return x.reverse(backwards).slice(starts, lengths, strides.map(Math.abs)).reshape(finalShape);
+    const { lowest, steps, counts, backwards, resultShape } = selectionOf(x.shape, attrs);
+    if (resultShape.includes(0)) return x.like(0, resultShape);
+    return x.slice(lowest, counts, steps).reverse(backwards).reshape(resultShape);
   },
 
   PadV2({ x }, { paddings, constantValue }: tf.PadV2Attrs) {
