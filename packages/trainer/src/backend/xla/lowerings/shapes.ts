@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { selectionOf } from '../../../corrections/strided-slice.js';
 import { concatenate, type Operand } from '../hlo/operand.js';
-import { type Padding, range } from '../hlo/types.js';
+import type { Padding } from '../hlo/types.js';
 import { type Lowerings, withPrecision } from './lowering.js';
 import { axesOf } from './reductions.js';
 
