@@ -263,6 +263,16 @@ describe.runIf(driver)('WebGPU on the software adapter', { timeout: 300_000 }, (
     expect(code).toBe('ERR_WEBGPU');
   });
 
+  test('refuses a synchronous read, and names the way round', async () => {
+    const message = await run(`${ON_WEBGPU}
+      try {
+        tf.ones([64, 64]).square().dataSync();
+      } catch (error) {
+        console.log(JSON.stringify(error.message));
+      }`);
+    expect(message).toContain('await tensor.data()');
+  });
+
   test('is never picked automatically, and is not a GPU', async () => {
     const load = new URL('../../packages/trainer/dist/backend/webgpu/load.js', import.meta.url);
     const refusals = await run(`

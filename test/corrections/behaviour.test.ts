@@ -53,6 +53,23 @@ describe.each(['cpu', 'wasm', ...(hasConda() ? ['tensorflow'] : [])])('on %s', (
     expect(tf.where(flags, tf.fill([4], 0.5), whole).arraySync()).toEqual([0.5, 0.5, 0.5, 2]);
   });
 
+  test('masks are combined, and integers are multiplied as matrices', () => {
+    const [a, b] = [tf.tensor([true, true, false, false]), tf.tensor([true, false, true, false])];
+    expect([a.mul(b), a.minimum(b), a.maximum(b)].map((each) => each.arraySync())).toEqual([
+      [1, 0, 0, 0],
+      [1, 0, 0, 0],
+      [1, 1, 1, 0],
+    ]);
+    const whole = tf.range(1, 5, 1, 'int32').reshape([2, 2]);
+    const product = whole.matMul(whole);
+    expect([product.dtype, ...product.dataSync()]).toEqual(['int32', 7, 10, 15, 22]);
+  });
+
+  test("a GRU's resetAfter is refused with the way round", () => {
+    for (const make of [tf.layers.gru, tf.layers.gruCell])
+      expect(() => make({ units: 2, resetAfter: true })).toThrow(/resetAfter.*reset_after=False/);
+  });
+
   test('a large embedding gets its gradient', () => {
     const words = tf.range(0, 2000, 1, 'int32').floorDiv(tf.scalar(2, 'int32'));
     const dx = tf.grad((table) => table.gather(words))(tf.zeros([50_000, 32]));

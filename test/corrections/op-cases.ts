@@ -549,7 +549,6 @@ each([STEPS, ['valid', 'same', 1, EXPLICIT]], ([strides, dilation], pad) => {
     (x, w) => tf.conv2d(x, w, strides, pad, 'NCHW', dilation),
     torch(`F.conv2d(a, b.permute(3, 2, 0, 1), ${on})`),
   );
-  if (pad === 1) return;
   add(
     `conv1d ${on}`,
     [
@@ -559,6 +558,7 @@ each([STEPS, ['valid', 'same', 1, EXPLICIT]], ([strides, dilation], pad) => {
     (x, w) => tf.conv1d(x, w, strides, pad, 'NWC', dilation),
     torch(`last(F.conv1d(first(a), b.permute(2, 1, 0), ${on}))`),
   );
+  if (pad === 1) return;
   add(
     `conv3d ${on}`,
     [VOLUME, [2, 2, 2, 2, 2]],

@@ -6,6 +6,7 @@ type Forward = (...args: unknown[]) => { value: tf.Tensor };
 /** A call of a kernel, or of a `customGrad`, which brings its own function. */
 interface KernelCall {
   inputs: tf.NamedTensorMap;
+  attrs?: { pad?: unknown };
   forwardFunc?(...args: unknown[]): tf.Tensor;
 }
 
@@ -49,12 +50,15 @@ export function replaceCompositeOps(): void {
   Object.assign(engine, {
     // `divNoNan` is a plain division followed by `where`, whose gradient would divide 0 by 0.
     addTapeNode(kernelName, ...rest) {
-      const isGuarded =
-        kernelName === 'RealDiv' && engine.state.scopeStack.at(-2)?.name === 'divNoNan__op';
+      const isGuarded = kernelName === 'RealDiv' && isInside('divNoNan__op');
       addTapeNode(isGuarded ? 'DivNoNan' : kernelName, ...rest);
     },
-    // This also reaches a `customGrad` that was made before the corrections.
-    runKernelFunc: (call) => runKernelFunc(call.forwardFunc ? withOwnResult(call) : call),
+    runKernelFunc(call) {
+      // This also reaches a `customGrad` that was made before the corrections.
+      if (call.forwardFunc) return runKernelFunc(withOwnResult(call));
+      const isPaddedLine = typeof call.attrs?.pad === 'number' && isInside('conv1d__op');
+      return runKernelFunc(isPaddedLine ? paddingOnlyWidth(call) : call);
+    },
   } satisfies Internals);
 
   // The stock smoothing takes axis 1 for the classes, which for a sequence is its length.
@@ -64,6 +68,17 @@ export function replaceCompositeOps(): void {
       const smoothed = smoothing > 0 ? smooth(labels, smoothing) : labels;
       return softmaxCrossEntropy(smoothed, logits, weights, 0, reduction);
     }) as never;
+}
+
+/** Whether the op that is running was called by the op that opens this scope. */
+function isInside(scope: string): boolean {
+  return tf.engine().state.scopeStack.at(-2)?.name === scope;
+}
+
+/** `conv1d` convolves an image of one row. A number for padding would add rows too. */
+function paddingOnlyWidth(call: KernelCall): KernelCall {
+  const pad = [0, 0, call.attrs?.pad, 0].map((each) => [each, each]);
+  return { ...call, attrs: { ...call.attrs, pad } };
 }
 
 /** A result that is one of the inputs would get its plain gradient as well as the custom one. */

@@ -6,7 +6,7 @@ const watched = new WeakSet<WebGPUBackend>();
 
 /**
  * Makes the next read fail after a shader has. Otherwise WebGPU drops all the work that was submitted
- * with it, and reads give whatever their buffers held before.
+ * with it, and reads give whatever their buffers held before. A synchronous read is refused.
  */
 export function failOnRead(): void {
   const backend = tf.findBackend('webgpu') as WebGPUBackend;
@@ -25,5 +25,18 @@ export function failOnRead(): void {
       'ERR_WEBGPU',
       `WebGPU could not run an op, so the results since the last read are lost. It lacks many ops for tensors of rank 5 or more; use another backend for those. It says: ${error.message}`,
     );
+  };
+  // The stock one reads through a browser's canvas, and fails here with a ReferenceError.
+  const stockReadSync = backend.readSync.bind(backend);
+  backend.readSync = (dataId) => {
+    const { resource, values } = backend.tensorMap.get(dataId);
+    if (resource && !values) {
+      throw new SidelogError(
+        'ERR_WEBGPU',
+        'WebGPU has no synchronous read, which dataSync, arraySync and the categoryEncoding layer ' +
+          'need. Use await tensor.data(), or another backend',
+      );
+    }
+    return stockReadSync(dataId);
   };
 }

@@ -33,6 +33,10 @@ function unlessByCentres(name: string): Kernel {
     (call.attrs as tf.ResizeBilinearAttrs).halfPixelCenters ? SHARED[name](call, stock) : undefined;
 }
 
+function ofBooleans(op: (a: tf.Tensor, b: tf.Tensor) => tf.Tensor): Kernel {
+  return ({ inputs: { a, b } }) => (a.dtype === 'bool' ? op(a, b) : undefined);
+}
+
 export const NATIVE: Kernels = {
   // TensorFlow's own are right, and quicker than the shared ones.
   ...POOLS,
@@ -57,6 +61,11 @@ export const NATIVE: Kernels = {
 
   ...Object.fromEntries(ON_HOST.map((name) => [name, hostKernel(name) as Kernel])),
   Multinomial: multinomial,
+
+  // TensorFlow does no arithmetic on booleans.
+  Multiply: ofBooleans(tf.logicalAnd),
+  Minimum: ofBooleans(tf.logicalAnd),
+  Maximum: ofBooleans(tf.logicalOr),
 
   // The package's own casts to float32, and still gives the op the type from before.
   Mean({ inputs: { x }, attrs }) {

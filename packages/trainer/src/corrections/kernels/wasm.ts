@@ -54,6 +54,10 @@ export const WASM: Kernels = {
   ...onHostFor(['bool'], 'Exp Expm1 Step AddN'),
   Select: onHostIf('Select', ({ inputs }) => inputs.t.dtype === 'bool'),
 
+  // These refuse the types.
+  ...onHostFor(['int32', 'bool'], 'BatchMatMul'),
+  ...onHostFor(['bool'], 'Multiply'),
+
   // It keeps the lowest byte of the whole part, so 0.5 and 256 become false.
   Cast: ({ inputs: { x }, attrs }) =>
     (attrs as tf.CastAttrs).dtype === 'bool' && x.dtype !== 'bool' ? tf.notEqual(x, 0) : undefined,

@@ -72,6 +72,18 @@ const CONSTRUCTORS: ConstructorChange[] = [
       Object.assign(stock({ ...options, alpha: 1 }), { alpha: options.alpha ?? 1 }),
   },
   {
+    makers: { GRU: 'gru', GRUCell: 'gruCell' },
+    reason: '`resetAfter` throws an error that names no way round',
+    make(stock, options) {
+      if (!options.resetAfter) return stock(options);
+      throw refusal(
+        String(options.name ?? 'gru'),
+        'TensorFlow.js does not implement resetAfter. Leave it out, and train a model that is to ' +
+          'come from Keras with reset_after=False',
+      );
+    },
+  },
+  {
     makers: { RNN: 'rnn' },
     reason: 'Loading overwrites the saved cell, which `bidirectional` needs twice',
     make: (stock, options) => stock({ ...options }),
