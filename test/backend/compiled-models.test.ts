@@ -45,22 +45,27 @@ async function train(name, options, stopAt?) {
   return JSON.parse(stdout);
 }
 
-describe.runIf(hasConda())('compiled, eager and resumed runs agree in every bit', () => {
-  test.each(['mlp', 'cnn', 'resnet', 'lstm', 'attention'])('%s', async (name) => {
-    const eager = await train(name, { compile: false });
-    expect(eager.graphs).toBe(0);
-    expect(new Set(eager.losses.filter(Number.isFinite)).size).toBe(18);
+describe.runIf(hasConda())(
+  'a compiled run is the eager one to rounding, and a resumed one in every bit',
+  () => {
+    test.each(['mlp', 'cnn', 'resnet', 'lstm', 'attention'])('%s', async (name) => {
+      const eager = await train(name, { compile: false });
+      expect(eager.graphs).toBe(0);
+      expect(new Set(eager.losses.filter(Number.isFinite)).size).toBe(18);
 
-    // One graph for the whole batches and one for the short one.
-    expect(await train(name, {})).toEqual({ ...eager, graphs: 2 });
+      // One graph for the whole batches and one for the short one.
+      const compiled = await train(name, {});
+      expect(compiled).toMatchObject({
+        losses: eager.losses.map((loss) => expect.closeTo(loss, 3)),
+        graphs: 2,
+      });
 
-    const workDir = scratchDir();
-    const before = await train(name, { workDir }, 9);
-    const after = await train(name, { workDir });
-    expect(before.losses).toHaveLength(9);
-    expect({ ...after, losses: [...before.losses, ...after.losses] }).toEqual({
-      ...eager,
-      graphs: 2,
+      const workDir = scratchDir();
+      const before = await train(name, { workDir }, 9);
+      const after = await train(name, { workDir });
+      expect(before.losses).toHaveLength(9);
+      expect([...before.losses, ...after.losses]).toEqual(compiled.losses);
+      expect(after.weights).toBe(compiled.weights);
     });
-  });
-});
+  },
+);

@@ -87,6 +87,8 @@ describe.each(['wasm', 'tensorflow'])('on %s', (backend) => {
     if (!declared.flat().includes(null))
       expect(outputs.map(({ shape }) => shape.slice(1))).toEqual(declared);
     assertSlopes(subject, gradients);
+    // Each backend draws its own random numbers.
+    if (each.isRandom) return;
     if (firstResults.has(each)) assertClose([...outputs, ...gradients], firstResults.get(each));
     else firstResults.set(each, [...outputs, ...gradients]);
   });

@@ -18,7 +18,7 @@ import { loadWebGpu } from './backend/webgpu/load.js';
 import { loadXla } from './backend/xla/load.js';
 import { applyCorrections } from './corrections/apply.js';
 import { replaceKernels } from './corrections/kernels/table.js';
-import { registerDevice } from './trace/register.js';
+import { registerDevice, traceNative } from './trace/register.js';
 
 export type { BackendInfo, BackendName };
 
@@ -120,6 +120,7 @@ export async function useBackend(
     throw new SidelogError('ERR_BACKEND_UNAVAILABLE', `useBackend: ${summary} failed to start`);
   }
   replaceKernels();
+  traceNative();
   const advice = fallbackReason && `${fallbackReason}; ${RUN_SETUP}`;
   settings.log(printable(sentences(`Backend: ${summary}`, warning, advice)));
   return { backend, device };

@@ -15,19 +15,24 @@ export interface Program {
 }
 
 /**
- * What a lazy backend runs its graphs on. Buffers and programs go by positive ids. Calls return at
- * once and take effect in order, so an error surfaces at the first read that depends on it.
+ * What a lazy backend runs its graphs on. Buffers and programs go by ids that are never 0.
  */
 export interface Device {
-  /** What a kernel call gives, or nothing if the device cannot run it. Throws for a wrong call. */
+  /**
+   * Whether each call has finished when it returns, as on native TensorFlow. There a read and a
+   * compile are cheap, and no input is donated. Otherwise, as on XLA, calls return at once and take
+   * effect in order, so an error surfaces at the first read that depends on it.
+   */
+  readonly isSynchronous: boolean;
+  /** What a kernel call gives, or nothing if the device cannot run it. May throw for a wrong call. */
   describe(call: KernelCall): KernelTraits | undefined;
   /** @param isWorthStoring Whether a later process is likely to need the same program. */
   compile(program: Program, isWorthStoring: boolean): number;
   unload(program: number): void;
   /** Takes a copy of the values before it returns. */
   upload(values: tf.TypedArray, spec: Spec): number;
-  /** Gives the id of the first output. The others follow it. */
-  launch(program: number, buffers: number[], packed: Int32Array, outputCount: number): number;
+  /** Gives the buffers of the outputs. */
+  launch(program: number, buffers: number[], packed: Int32Array, outputCount: number): number[];
   read(buffer: number, spec: Spec): Promise<tf.TypedArray>;
   readSync(buffer: number, spec: Spec): tf.TypedArray;
   free(buffer: number): void;
@@ -56,7 +61,7 @@ export interface KernelTraits extends Signature {
   readonly agreesWithHost: boolean;
 }
 
-/** The kernels that a device must have besides those of TensorFlow.js. */
+/** The kernels that a device has besides those of TensorFlow.js. A synchronous one needs only `random`. */
 export const DeviceKernel = {
   /** Copies each input into a new buffer. */
   copy: 'Copy',

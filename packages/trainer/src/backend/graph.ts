@@ -27,6 +27,14 @@ export interface KernelCall {
 export interface IndexBound {
   readonly input: number;
   readonly limit: number;
+  /** Whether a negative index is allowed, and means that its element is left out. */
+  readonly dropsNegatives?: boolean;
+}
+
+/** The bound of a call of `GatherV2`. */
+export function gatherBound({ inputs: [{ shape }], inputNames, attrs }: KernelCall): IndexBound {
+  const [axis] = tf.util.parseAxisParam(attrs.axis as number, shape);
+  return { input: inputNames.indexOf('indices'), limit: shape[axis] };
 }
 
 /** What a kernel call gives, which is known without running it. */

@@ -4,7 +4,7 @@ import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import { randomStream } from '../step/random.js';
-import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { runsAhead } from '../trace/lazy/lazy-backend.js';
 import { type Pass, SeekableSource, type Sized } from './source.js';
 
 type NumberArray = readonly number[] | Exclude<NodeJS.TypedArray, BigInt64Array | BigUint64Array>;
@@ -111,9 +111,9 @@ function gather(column: Column, rows: Int32Array): tf.Tensor {
   return tf.tensor(values, [rows.length, ...shape.slice(1)], dtype);
 }
 
-/** A lazy backend copies a tensor's values at once, so there one array serves every batch. */
+/** XLA copies a tensor's values at once, so there one array serves every batch. */
 function memoryFor(byteLength: number): ArrayBuffer {
-  if (!lazyBackend()) return new ArrayBuffer(byteLength);
+  if (!runsAhead()) return new ArrayBuffer(byteLength);
   if (scratch.byteLength < byteLength) scratch = new ArrayBuffer(byteLength);
   return scratch;
 }

@@ -1,4 +1,4 @@
-import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { runsAhead } from '../trace/lazy/lazy-backend.js';
 
 /** The loop waits for its background work when this many pieces are unfinished. */
 const MAX_PENDING = 2000;
@@ -12,7 +12,7 @@ export class Background {
 
   /** Whether work should be added here. Otherwise there is no device to keep busy meanwhile. */
   get isOverlapping(): boolean {
-    return !this.#isClosed && lazyBackend() !== undefined;
+    return !this.#isClosed && runsAhead();
   }
 
   add<Value>(reading: Promise<Value>, use: (value: Value) => unknown): void {

@@ -21,7 +21,7 @@ import { GradientStep } from '../step/gradient-step.js';
 import { baseRateOf } from '../step/optimizer.js';
 import type { Step } from '../step/step.js';
 import { WeightSet } from '../step/weights.js';
-import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { runsAhead } from '../trace/lazy/lazy-backend.js';
 import { Activity } from './activity.js';
 import { Background } from './background.js';
 import type { Ending } from './ending.js';
@@ -131,7 +131,7 @@ export async function openRun(opening: Opening): Promise<Run> {
 }
 
 function checkMachine({ precision, loss }: Settings, { worldSize }: Cluster): void {
-  if (precision === 'bf16' && !lazyBackend()) {
+  if (precision === 'bf16' && !runsAhead()) {
     throw refuse(`precision: 'bf16' needs the xla backend, and this is ${tf.getBackend()}`);
   }
   if (!loss && worldSize > 1) {

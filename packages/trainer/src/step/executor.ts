@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import { createStepCompiler, type StepCompiler } from '../compile/step-compiler.js';
 import { type LazyBackend, lazyBackend, type Mode } from '../trace/lazy/lazy-backend.js';
+import { traceNative } from '../trace/register.js';
 
 /** The type in which a step computes its products and activations. */
 export type Precision = 'float32' | 'bf16';
@@ -16,27 +16,30 @@ interface Log {
 
 /** Runs the synchronous pieces of a run inside `tf.tidy`, in the quickest way that the backend has. */
 export class Executor {
-  readonly #compiler: StepCompiler;
-  readonly #mode: Mode;
+  readonly #mode: Partial<Mode>;
 
   constructor({ compile, precision }: Options, log: Log) {
-    this.#compiler = createStepCompiler({ enabled: compile, log: (line) => log.warn(line) });
+    traceNative();
+    const backend = lazyBackend();
+    if (compile && !backend) {
+      log.warn(
+        `The step is not compiled: that takes XLA or the native backend, not ${tf.getBackend()}.`,
+      );
+    }
     this.#mode = {
       isStep: true,
       mixed: precision === 'bf16',
-      reuse: compile ?? true,
+      ...(compile !== undefined && { reuse: compile }),
       warn: (line) => log.warn(line),
     };
-    lazyBackend()?.programs.resetCounts();
-  }
-
-  train(work: () => void): void {
-    const backend = lazyBackend();
-    if (backend) this.#runAsProgram(backend, work);
-    else this.#compiler.run(() => tf.tidy(work));
+    backend?.programs.resetCounts();
   }
 
   validate(work: () => void): void {
+    this.train(work);
+  }
+
+  train(work: () => void): void {
     const backend = lazyBackend();
     if (backend) this.#runAsProgram(backend, work);
     else tf.tidy(work);
@@ -52,8 +55,10 @@ export class Executor {
     return lazyBackend()?.device.waitForRoom();
   }
 
+  /** Frees the programs of native TensorFlow. XLA's take too long to compile again. */
   dispose(): void {
-    this.#compiler.dispose();
+    const backend = lazyBackend();
+    if (backend?.device.isSynchronous) backend.programs.clear();
   }
 
   #runAsProgram(backend: LazyBackend, work: () => void): void {

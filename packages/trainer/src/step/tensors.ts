@@ -1,6 +1,6 @@
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
-import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { runsAhead } from '../trace/lazy/lazy-backend.js';
 
 /** A tensor's values on the host, as `SummaryWriter` takes them. */
 export interface HostArray {
@@ -27,7 +27,7 @@ export function release(value: unknown): void {
 export async function toHost(value: tf.Tensor | HostArray): Promise<HostArray> {
   if (value instanceof tf.Tensor) return { data: await value.data(), shape: value.shape };
   // There the run goes on before the result is used, and the array may be refilled by then.
-  return lazyBackend() ? structuredClone(value) : value;
+  return runsAhead() ? structuredClone(value) : value;
 }
 
 /** The tensors in a value and in the arrays and plain objects within it. */

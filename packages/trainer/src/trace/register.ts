@@ -1,8 +1,10 @@
 import * as tf from '@tensorflow/tfjs';
 import type { RegisterDevice } from '../backend/device.js';
+import { nativeBackend } from '../backend/native/binding.js';
 import { interceptDraws } from './lazy/draws.js';
 import { registerKernels } from './lazy/kernels.js';
-import { LazyBackend } from './lazy/lazy-backend.js';
+import { LazyBackend, lazyBackend } from './lazy/lazy-backend.js';
+import { LazyNativeBackend } from './lazy/native-backend.js';
 import { interceptGradients } from './reuse/backward.js';
 import { interceptLayers } from './reuse/layers.js';
 import { interceptOptimizers } from './reuse/optimizers.js';
@@ -13,16 +15,9 @@ export const registerDevice: RegisterDevice = async (name, device, warn) => {
   const backend = new LazyBackend(device, warn);
   // With this priority, TensorFlow.js never picks it by itself.
   tf.registerBackend(name, () => backend, -1);
-  registerKernels(name);
+  registerKernels(name, backend);
   await tf.setBackend(name);
-  if (!hasIntercepted) {
-    hasIntercepted = true;
-    // Each of these leaves the stock behaviour to every other backend.
-    interceptDraws();
-    interceptGradients();
-    interceptLayers();
-    interceptOptimizers();
-  }
+  intercept();
   return {
     forgetPrograms() {
       backend.queue.launch(false);
@@ -30,3 +25,20 @@ export const registerDevice: RegisterDevice = async (name, device, warn) => {
     },
   };
 };
+
+/** If native TensorFlow is the current backend, has it record and reuse steps from now on. */
+export function traceNative(): void {
+  if (tf.getBackend() !== 'tensorflow' || lazyBackend()) return;
+  new LazyNativeBackend(nativeBackend());
+  intercept();
+}
+
+/** Each of these leaves the stock behaviour to every backend that is not lazy. */
+function intercept(): void {
+  if (hasIntercepted) return;
+  hasIntercepted = true;
+  interceptDraws();
+  interceptGradients();
+  interceptLayers();
+  interceptOptimizers();
+}

@@ -1,3 +1,4 @@
+import type { IndexBound } from '../backend/graph.js';
 import type { Node, Value } from './value.js';
 
 /** A function that is being run on placeholders, to record its ops. */
@@ -9,8 +10,8 @@ export interface Trace {
   readonly seeds: Value[];
   /** Numbers that stand for inputs. A scalar made from one of them becomes that input. */
   readonly standIns: Map<number, Value>;
-  /** The placeholders that are used as indices, each with its limit. */
-  readonly bounds: [indices: Value, limit: number][];
+  /** The placeholders that are used as indices, each with its bound. */
+  readonly bounds: [indices: Value, bound: IndexBound][];
 }
 
 /** Ends a trace, when the function does something that a graph cannot repeat. */

@@ -20,6 +20,8 @@ export class Value {
   /** Higher for later values. */
   readonly serial: number = ++lastSerial;
   readonly spec: Spec;
+  /** The backend that made it. */
+  readonly owner: object;
   /** The number of tensors that refer to it. */
   refs = 1;
   /** The op that will compute it. */
@@ -32,12 +34,15 @@ export class Value {
   fill: number | undefined = undefined;
   /** Whether a variable has held it. Such a value lives on the device, however small it is. */
   isState = false;
+  /** Whether its one number is compiled into programs, since an op is far quicker for knowing it. */
+  isLiteral = false;
   /** Its least and greatest element, if they were seen on the way to the device. */
   range: [min: number, max: number] | undefined = undefined;
   /** Its number in the graph that {@link toGraph} is building, or -1. */
   slot = -1;
 
-  constructor(spec: Spec) {
+  constructor(spec: Spec, owner: object) {
+    this.owner = owner;
     this.spec = spec;
   }
 }

@@ -3,7 +3,7 @@
 import * as tf from '@tensorflow/tfjs';
 
 /** TensorFlow's numbers for element types. */
-export const DataType = { float32: 1, int32: 3, bool: 10 } as const;
+export const DataType = { float32: 1, int32: 3, uint8: 4, bool: 10 } as const;
 
 /** TensorFlow's numbers for the kinds of op attribute. */
 export const AttrType = { string: 0, int: 1, float: 2, bool: 3, type: 4, shape: 5 } as const;
@@ -38,7 +38,7 @@ export interface Binding {
 }
 
 /** The backend's record of a tensor. */
-export interface Stored extends Handle {
+interface Stored extends Handle {
   /** Its elements, until an op needs it and it gets an `id`. */
   values: Values | null;
   refCount: number;
@@ -48,17 +48,9 @@ export interface Stored extends Handle {
 export interface NativeBackend extends tf.KernelBackend {
   binding: Binding;
   isUsingGpuDevice: boolean;
-  executeSingleOutput(name: string, attrs: OpAttr[], inputs: tf.TensorInfo[]): tf.Tensor;
-  executeMultipleOutputs(
-    name: string,
-    attrs: OpAttr[],
-    inputs: tf.TensorInfo[],
-    outputCount: number,
-  ): tf.Tensor[];
   getDTypeInteger(dtype: tf.DataType): number;
   // The packages declare these private.
   tensorMap: tf.DataStorage<Stored>;
-  createOutputTensor(handle: Handle): tf.Tensor;
   getInputTensorIds(inputs: tf.TensorInfo[]): number[];
 }
 

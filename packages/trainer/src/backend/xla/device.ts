@@ -40,6 +40,7 @@ type ReadReply = Extract<Reply, { request: number }>;
 
 /** Lowers programs to StableHLO, and has the device's thread compile and run them. */
 export class XlaDevice implements Device {
+  readonly isSynchronous = false;
   settings: DeviceSettings;
   readonly counts: Counts = {
     compiles: 0,
@@ -112,14 +113,14 @@ export class XlaDevice implements Device {
     return buffer;
   }
 
-  launch(program: number, inputs: number[], packed: Int32Array, outputCount: number): number {
+  launch(program: number, inputs: number[], packed: Int32Array, outputCount: number): number[] {
     const firstOutput = this.#lastBuffer + 1;
     this.#lastBuffer += outputCount;
     this.#push({ kind: 'launch', program, inputs, packed, firstOutput, outputCount });
     this.counts.launches++;
     this.#send();
     if (this.#backlog > MAX_LAUNCHES) this.#block(() => this.#backlog <= MAX_LAUNCHES);
-    return firstOutput;
+    return Array.from({ length: outputCount }, (_, index) => firstOutput + index);
   }
 
   async read(buffer: number, spec: Spec): Promise<tf.TypedArray> {

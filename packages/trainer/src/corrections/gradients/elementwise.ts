@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { canFuse, FusedKernel } from '../fused-kernels.js';
 import { runKernel, sumTo } from '../shapes.js';
 import { type Gradient, type Gradients, saving } from './gradient.js';
 
@@ -17,6 +18,16 @@ function binary(byA: Partial, byB: Partial): Gradient {
 /** Passes the gradient on where a comparison holds. */
 function when(compare: (a: tf.Tensor, b: tf.Tensor) => tf.Tensor): Partial {
   return (dy, a, b) => tf.mul(dy, toFloat(compare(a, b)));
+}
+
+/** The gradient of an activation whose slope follows from its result. */
+function activation(fused: string, slope: (result: tf.Tensor) => tf.Tensor): Gradient {
+  return saving(['result'], (dy, { result }) => ({
+    x: () =>
+      canFuse(fused) && result.dtype === 'float32'
+        ? runKernel(fused, { dy, result })
+        : tf.mul(dy, toFloat(slope(result))),
+  }));
 }
 
 const division: Gradient = saving(['a', 'b'], (dy, { a, b }) => ({
@@ -71,12 +82,15 @@ export const ELEMENTWISE: Gradients = {
     e: () => tf.where(condition, tf.zerosLike(dy), dy),
   })),
 
-  // For speed. Using the output lets a TensorFlow graph overwrite the input, and TensorFlow's `sign`
-  // is vectorised.
-  Relu: saving(['result'], (dy, { result }) => {
-    const slope = tf.getBackend() === 'tensorflow' ? tf.sign : tf.step;
-    return { x: () => tf.mul(dy, toFloat(slope(result))) };
-  }),
+  // For speed. Using the result also lets a program overwrite the input.
+  Relu: activation(FusedKernel.reluGradient, tf.step),
+  Tanh: activation(FusedKernel.tanhGradient, (y) => tf.sub(1, tf.square(y))),
+  Sigmoid: activation(FusedKernel.sigmoidGradient, (y) => tf.mul(y, tf.sub(1, y))),
+  ClipByValue: saving(['x', 'result'], (dy, { x, result }) => ({
+    x: () => tf.where(tf.equal(x, result), dy, tf.zerosLike(dy)),
+  })),
+  // For speed: after a mean, `dy` is small and only repeated.
+  Square: saving(['x'], (dy, { x }) => ({ x: () => tf.mul(tf.mul(dy, 2), toFloat(x)) })),
 
   // The stock one takes `exp` of large inputs too, which makes the second derivative NaN.
   Selu: saving(['result'], (dy, { result }) => ({

@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import { padAxis, sliceAxis, sumTo } from '../shapes.js';
+import { FusedKernel } from '../fused-kernels.js';
+import { padAxis, runKernel, sliceAxis, sumTo } from '../shapes.js';
 import { type Gradients, saving } from './gradient.js';
 
 /** Sums each channel with this many neighbours on each side. */
@@ -37,6 +38,14 @@ export const NORMALISATIONS: Gradients = {
       };
     },
   ),
+
+  // The mean and the variance go only into moving averages.
+  [FusedKernel.normalizeBatch]: saving(['x', 'scale', 'offset'], (dys, inputs, attrs) => {
+    const [dy] = [dys].flat();
+    const gradients = runKernel(FusedKernel.normalizeBatchGradient, { dy, ...inputs }, attrs);
+    const [x, scale, offset] = [gradients].flat();
+    return { x: () => x, scale: () => scale, offset: () => offset };
+  }),
 
   // The stock one is a kernel that has no gradient itself.
   LRN: saving(

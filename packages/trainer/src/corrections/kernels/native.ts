@@ -1,7 +1,7 @@
-// The native kernels that are missing or wrong, do needless work, or that a graph cannot repeat exactly.
+// The native kernels that are missing or wrong, do needless work, or do not always round alike.
 import * as tf from '@tensorflow/tfjs';
 import { hostKernel } from './host-kernel.js';
-import type { Call, Kernel, Kernels } from './kernel.js';
+import type { Kernel, Kernels } from './kernel.js';
 import { multinomial } from './multinomial.js';
 import { poolKernels } from './pools.js';
 import { SHARED } from './shared.js';
@@ -9,7 +9,7 @@ import { SHARED } from './shared.js';
 /** The parts of the native backend that these kernels use. */
 interface Native {
   binding: { TF_ATTR_TYPE: number };
-  tensorMap: tf.DataStorage<{ refCount: number }>;
+  incRef(dataId: object): void;
   getDTypeInteger(dtype: tf.DataType): number;
   executeSingleOutput(name: string, attrs: object[], inputs: tf.Tensor[]): tf.Tensor;
 }
@@ -24,7 +24,6 @@ const ON_HOST = [
   'MaxPoolWithArgmax',
 ];
 
-const POOLS = poolKernels(true);
 const ownKernel: Kernel = () => undefined;
 
 /** The package does not pass `halfPixelCenters` on to the gradients of resizing. */
@@ -39,7 +38,7 @@ function ofBooleans(op: (a: tf.Tensor, b: tf.Tensor) => tf.Tensor): Kernel {
 
 export const NATIVE: Kernels = {
   // TensorFlow's own are right, and quicker than the shared ones.
-  ...POOLS,
+  ...poolKernels(true),
   BatchMatMul: ownKernel,
   StridedSlice(call, stock) {
     // The package's own fails when the strides are left out.
@@ -48,12 +47,6 @@ export const NATIVE: Kernels = {
     return stock({ ...call, attrs: { ...attrs, strides } as never });
   },
   ResizeNearestNeighborGrad: unlessByCentres('ResizeNearestNeighborGrad'),
-  Einsum(call, stock) {
-    const isPair = Object.keys(call.inputs).length <= 2;
-    return isPair && /^\S*->\S*$/.test((call.attrs as tf.EinsumAttrs).equation)
-      ? undefined
-      : SHARED.Einsum(call, stock);
-  },
   ResizeBilinearGrad: unlessByCentres('ResizeBilinearGrad'),
 
   // It gives each of several equal maxima the whole gradient.
@@ -75,17 +68,11 @@ export const NATIVE: Kernels = {
   },
 
   // Gradients are full of casts and reshapes that change nothing.
+  // A decoded image is bytes that are only called int32 until they have been cast to it.
   Cast: ({ inputs: { x }, attrs }) =>
-    x.dtype === (attrs as tf.CastAttrs).dtype ? share(x) : undefined,
+    x.dtype === (attrs as tf.CastAttrs).dtype && x.dtype !== 'int32' ? share(x) : undefined,
   Reshape: ({ inputs: { x }, attrs }) =>
     tf.util.arraysEqual(x.shape, (attrs as tf.ReshapeAttrs).shape) ? share(x) : undefined,
-
-  // The package's own leaves its op's types to be inferred, which a graph does not do.
-  ExpandDims: ({ inputs: { input }, attrs }) => {
-    const { dim } = attrs as tf.ExpandDimsAttrs;
-    const axis = dim < 0 ? dim + input.rank + 1 : dim;
-    return axis < 0 ? undefined : tf.reshape(input, input.shape.toSpliced(axis, 0, 1));
-  },
 
   // TensorFlow starts its sum with whichever input it may overwrite, so its rounding varies.
   AddN: ({ inputs }) => {
@@ -113,17 +100,6 @@ export const NATIVE: Kernels = {
       return tf.div(exps, tf.sum(exps, -1, true));
     }),
 
-  // oneDNN's adds up overlapping windows in another order. A graph uses it only for a gradient that
-  // is fed straight from its pool.
-  MaxPoolGrad: (call, stock) => {
-    const byTaps = POOLS.MaxPoolGrad(call, stock);
-    if (byTaps || !windowsOverlap(call)) return byTaps;
-    const output = tf.tidy(() => tf.add(call.inputs.output, 0));
-    const gradient = stock({ ...call, inputs: { ...call.inputs, output } });
-    output.dispose();
-    return gradient;
-  },
-
   // This one is new, for the gradients in `gradients/`.
   BroadcastTo: ({ inputs: { x }, attrs }) =>
     tf.tidy(() =>
@@ -133,16 +109,9 @@ export const NATIVE: Kernels = {
 
 const nativeBackend = (): Native => tf.findBackend('tensorflow') as unknown as Native;
 
-function windowsOverlap({ attrs }: Call): boolean {
-  const { filterSize, strides } = attrs as tf.MaxPoolAttrs;
-  return Math.max(...[filterSize].flat()) > Math.min(...[strides].flat());
-}
-
 /** Another reference to the same data. */
 function share({ dataId, shape, dtype }: tf.Tensor): tf.TensorInfo {
-  const backend = nativeBackend();
-  // Looking it up first brings it over if another backend holds it.
-  backend.tensorMap.get(dataId).refCount++;
+  nativeBackend().incRef(dataId);
   return { dataId, shape, dtype };
 }
 

@@ -1,9 +1,16 @@
 import * as tf from '@tensorflow/tfjs';
-import type { CallOptions, Inputs, MethodChange } from './method-changes.js';
+import {
+  type CallOptions,
+  firstOf,
+  type Inputs,
+  type MethodChange,
+  withFields,
+} from './method-changes.js';
+import { dropoutMask, isPlainCell, type PlainCell, stepsOver } from './recurrent-steps.js';
+import { checkSettings } from './refused-settings.js';
 import { warnNotOnStock } from './reports.js';
 
 type Layer = tf.layers.Layer;
-type Activation = { apply(x: tf.Tensor): tf.Tensor };
 
 interface Cell {
   cells?: Cell[];
@@ -11,16 +18,9 @@ interface Cell {
   recurrentDropoutMask?: Inputs | null;
 }
 
-interface GruCell extends Cell {
-  units: number;
-  dropout: number;
-  recurrentDropout: number;
-  dropoutFunc?: (ones: tf.Tensor, rate: number) => tf.Tensor;
-  activation: Activation;
-  recurrentActivation: Activation;
-  kernel: tf.LayerVariable;
-  recurrentKernel: tf.LayerVariable;
-  bias: tf.LayerVariable | null;
+interface Rnn {
+  cell: Layer;
+  goBackwards: boolean;
 }
 
 /** The options of model calls in which a recurrent layer has had an initial state. */
@@ -44,6 +44,27 @@ export const RECURRENT: MethodChange[] = [
   {
     classes: [tf.layers.RNN],
     method: 'call',
+    reason: 'For speed: the input is multiplied by the kernel one step at a time',
+    run(stock, layer: Rnn, inputs: Inputs, options?: CallOptions) {
+      const { cell } = layer;
+      const x = firstOf(inputs);
+      const isPlain = [inputs].flat().length === 1 && x.rank === 3 && x.size > 0;
+      if (!isPlain || !isPlainCell(cell)) return stock(layer, inputs, options);
+      checkSettings(cell);
+      return tf.tidy(() => {
+        // The stock loop still sees to masks and states, with a cell that takes no notice of its input.
+        layer.cell = preparedCell(cell, x, layer.goBackwards, options?.training);
+        try {
+          return stock(layer, tf.fill(x.shape.with(2, 1), 0), options);
+        } finally {
+          layer.cell = cell;
+        }
+      });
+    },
+  },
+  {
+    classes: [tf.layers.RNN],
+    method: 'call',
     reason: '`rnn({ cell })` keeps its first dropout masks for ever, even in prediction',
     run: (stock, layer: { cell: Cell }, ...args: unknown[]) =>
       withNewMasks(layer.cell, () => stock(layer, ...args)),
@@ -58,7 +79,7 @@ export const RECURRENT: MethodChange[] = [
     classes: ['GRUCell'],
     method: 'call',
     reason: 'Recurrent dropout also drops and scales the state that is carried, which then grows',
-    run: (stock, cell: GruCell, inputs: tf.Tensor[], options: CallOptions) =>
+    run: (stock, cell: PlainCell & Cell, inputs: tf.Tensor[], options: CallOptions) =>
       options.training && cell.recurrentDropout > 0
         ? tf.tidy(() => gruStepWithDropout(cell, inputs))
         : stock(cell, inputs, options),
@@ -107,30 +128,30 @@ function dropMasks(cell: Cell): void {
   }
 }
 
-/** The gates see the state through the mask, and the state is carried on whole. */
-function gruStepWithDropout(cell: GruCell, [x, state]: tf.Tensor[]): tf.Tensor[] {
-  const { units, dropout, recurrentDropout, recurrentActivation, bias } = cell;
-  const drawMask = (like: tf.Tensor, rate: number): tf.Tensor =>
-    tf.keep((cell.dropoutFunc ?? tf.dropout)(tf.ones(like.shape), rate));
-  if (dropout > 0) cell.dropoutMask ??= drawMask(x, dropout);
-  cell.recurrentDropoutMask ??= drawMask(state, recurrentDropout);
+/** A stand-in for a cell, each call of which takes the next step over the sequence `x`. */
+function preparedCell(
+  cell: PlainCell,
+  x: tf.Tensor,
+  goBackwards: boolean,
+  training = false,
+): Layer {
+  const [batch, length, features] = x.shape as number[];
+  const mask = (width: number, rate: number): tf.Tensor | undefined =>
+    training && rate > 0 ? dropoutMask(cell, [batch, width], rate) : undefined;
+  const step = stepsOver(cell, tf.transpose(x, [1, 0, 2]), [
+    mask(features, cell.dropout),
+    mask(cell.units, cell.recurrentDropout),
+  ]);
+  let taken = 0;
+  const call = ([, ...states]: tf.Tensor[]): tf.Tensor[] =>
+    step(goBackwards ? length - ++taken : taken++, states);
+  return withFields(cell, { call });
+}
 
-  const seenInput = dropout > 0 ? tf.mul(x, cell.dropoutMask as tf.Tensor) : x;
-  const seenState = tf.mul(state, cell.recurrentDropoutMask as tf.Tensor);
-  const projected = tf.matMul(seenInput, cell.kernel.read());
-  const sizes = [2 * units, units];
-  const [toGates, toCandidate] = tf.split(
-    bias ? tf.add(projected, bias.read()) : projected,
-    sizes,
-    1,
-  );
-  const [gateKernel, candidateKernel] = tf.split(cell.recurrentKernel.read(), sizes, 1);
-  const [update, reset] = tf
-    .split(tf.add(toGates, tf.matMul(seenState, gateKernel)), 2, 1)
-    .map((gate) => recurrentActivation.apply(gate));
-  const candidate = cell.activation.apply(
-    tf.add(toCandidate, tf.matMul(tf.mul(reset, seenState), candidateKernel)),
-  );
-  const next = tf.add(candidate, tf.mul(update, tf.sub(state, candidate)));
-  return [next, next];
+/** One step of a cell that keeps its masks, as in a stack of cells. */
+function gruStepWithDropout(cell: PlainCell & Cell, [x, state]: tf.Tensor[]): tf.Tensor[] {
+  if (cell.dropout > 0) cell.dropoutMask ??= tf.keep(dropoutMask(cell, x.shape, cell.dropout));
+  cell.recurrentDropoutMask ??= tf.keep(dropoutMask(cell, state.shape, cell.recurrentDropout));
+  const masks = [cell.dropoutMask, cell.recurrentDropoutMask] as tf.Tensor[];
+  return stepsOver(cell, tf.expandDims(x), masks)(0, [state]);
 }

@@ -1,6 +1,7 @@
 // A device cannot throw, so indices are checked as the op is called, if they came from the host.
 import { SidelogError } from '@pkg/shared/errors';
 import type * as tf from '@tensorflow/tfjs';
+import type { IndexBound } from '../../backend/graph.js';
 import type { Value } from '../value.js';
 
 /** The kernels whose output has the indices of their input. */
@@ -16,7 +17,7 @@ export function sourceOf(indices: Value): Value {
   return passesOn ? sourceOf(node.inputs[0]) : indices;
 }
 
-export function rangeOf(values: tf.TypedArray): [min: number, max: number] {
+export function rangeOf(values: Iterable<number>): [min: number, max: number] {
   let [min, max] = [0, 0];
   for (const value of values) {
     if (value < min) min = value;
@@ -25,11 +26,14 @@ export function rangeOf(values: tf.TypedArray): [min: number, max: number] {
   return [Math.trunc(min), Math.trunc(max)];
 }
 
-export function checkIndices({ host, range }: Value, limit: number): void {
-  const [min, max] = (host ? rangeOf(host as tf.TypedArray) : range) ?? [0, 0];
+export function checkIndices({ host, range, fill = 0 }: Value, bound: IndexBound): void {
+  const { limit, dropsNegatives } = bound;
+  const [least, max] = (host ? rangeOf(host as tf.TypedArray) : range) ?? rangeOf([fill]);
+  const min = dropsNegatives ? 0 : least;
   if (min >= 0 && max < limit) return;
+  const user = dropsNegatives ? 'unsortedSegmentSum' : 'gather or an embedding';
   throw new SidelogError(
     'ERR_INVALID_ARGUMENT',
-    `gather or an embedding got the index ${min < 0 ? min : max}, which is not in [0, ${limit - 1}]`,
+    `${user} got the index ${min < 0 ? min : max}, which is not in [0, ${limit - 1}]`,
   );
 }

@@ -15,14 +15,23 @@ type Shortcut = (backend: LazyBackend, inputs: Inputs, attrs: never) => Result |
 /** These give a list even when it has one tensor. */
 const LIST_KERNELS = ['SplitV', 'Unpack'];
 
-const SHORTCUTS: Record<string, Shortcut> = {
+/** A power with a whole exponent up to this one is compiled for that exponent. */
+const MAX_LITERAL_EXPONENT = 4;
+
+/** These need no work from any device. */
+const SHARING: Record<string, Shortcut> = {
   Identity: (backend, { x }) => share(backend, x),
 
   Fill: (backend, _, { shape, value, dtype }: tf.FillAttrs) =>
     fill(backend, { shape, dtype: dtype ?? tf.util.inferDtype(value) }, Number(value)),
   ZerosLike: (backend, { x }) => fill(backend, x, 0),
   OnesLike: (backend, { x }) => fill(backend, x, 1),
+};
 
+export const SHARING_KERNELS: string[] = Object.keys(SHARING);
+
+/** These are for a device that runs ahead, and has the kernels that they call. */
+const WITH_INPUTS_FOR_ATTRS: Record<string, Shortcut> = {
   // `fit` and `predict` cut each batch out of one tensor, and that must not compile for each batch.
   Slice(backend, { x }, attrs: tf.SliceAttrs) {
     const isLoose = !backend.mode.isStep && !backend.storage.get(x.dataId).host;
@@ -43,15 +52,32 @@ const SHORTCUTS: Record<string, Shortcut> = {
 };
 
 /** Registers every kernel of TensorFlow.js, and the device's own, for a lazy backend. */
-export function registerKernels(backendName: string): void {
+export function registerKernels(backendName: string, backend: LazyBackend): void {
   const stock = tf.getKernelsForBackend('cpu').map(({ kernelName }) => kernelName);
   for (const kernelName of [...stock, 'BroadcastTo', ...Object.values(DeviceKernel)]) {
-    const shortcut = SHORTCUTS[kernelName];
-    const kernelFunc: tf.KernelFunc = ({ backend, inputs, attrs = {} }) =>
-      shortcut?.(backend as LazyBackend, inputs as Inputs, attrs as never) ??
-      callKernel(backend as LazyBackend, kernelName, inputs as Inputs, attrs);
+    const shortcut = WITH_INPUTS_FOR_ATTRS[kernelName];
+    const plainly = lazyKernel(backend, kernelName, onHost(backend, kernelName));
+    const kernelFunc: tf.KernelFunc = (call) =>
+      shortcut?.(backend, call.inputs as Inputs, call.attrs as never) ?? plainly(call);
     tf.registerKernel({ kernelName, backendName, kernelFunc });
   }
+}
+
+/** A kernel that notes the call, or leaves it to `atOnce` if the device cannot or need not run it. */
+export function lazyKernel(
+  backend: LazyBackend,
+  kernel: string,
+  atOnce: tf.KernelFunc,
+): tf.KernelFunc {
+  const shortcut = SHARING[kernel];
+  return (call) => {
+    const { inputs, attrs = {} } = call;
+    return (
+      shortcut?.(backend, inputs as Inputs, attrs as never) ??
+      callKernel(backend, kernel, inputs as Inputs, attrs) ??
+      atOnce({ ...call, attrs })
+    );
+  };
 }
 
 /** The int32 seed for a draw of `Math.random`, or for a whole number that a user chose. */
@@ -84,12 +110,13 @@ export function share(
   return { dataId, shape, dtype };
 }
 
+/** Gives nothing for a call that is to run at once. */
 function callKernel(
   backend: LazyBackend,
   kernel: string,
   inputs: Inputs,
   attrs: tf.NamedAttrMap,
-): Result {
+): Result | undefined {
   const { isStep } = backend.mode;
   if (!isStep) backend.queue.launchIfLong();
   const names: string[] = [];
@@ -104,11 +131,9 @@ function callKernel(
   backend.opLog?.push(id);
 
   if (traits?.isIdentity && !LIST_KERNELS.includes(kernel)) return share(backend, inputs[names[0]]);
-  if (!op || (!isStep && traits.agreesWithHost && isQuickOnHost(op, values))) {
-    const results = hostKernel(kernel)({ inputs, attrs, backend });
-    if (isStep && !backend.trace && values.length > 0) warnOfHostKernel(backend, kernel);
-    return results;
-  }
+  if (!op || (!isStep && traits.agreesWithHost && isQuickOnHost(op, values))) return undefined;
+  if (backend.device.isSynchronous && !backend.trace && givesIndices(op, values)) return undefined;
+  if (kernel === 'Pow') values[1].isLiteral ||= isSmallExponent(values[1]);
   const outputs = op.outputs.every(({ size }) => size === 0)
     ? op.outputs.map((spec) => backend.filled(spec, 0))
     : backend.call(op, values);
@@ -127,6 +152,19 @@ function isQuickOnHost({ outputs }: Op, inputs: Value[]): boolean {
   );
 }
 
+/** Indices are read, to check their range. Working them out at once keeps the step in one piece. */
+function givesIndices({ outputs }: Op, inputs: Value[]): boolean {
+  return (
+    outputs.every(({ dtype }) => dtype === 'int32') &&
+    inputs.every(({ node, spec }) => !node && spec.dtype === 'int32')
+  );
+}
+
+function isSmallExponent({ host, isState }: Value): boolean {
+  const [exponent] = host?.length === 1 && !isState ? (host as tf.TypedArray) : [0];
+  return Number.isInteger(exponent) && exponent > 1 && exponent <= MAX_LITERAL_EXPONENT;
+}
+
 function fill(
   backend: LazyBackend,
   { shape, dtype }: Pick<tf.TensorInfo, 'shape' | 'dtype'>,
@@ -137,12 +175,17 @@ function fill(
   return infoOf(backend.filled(specOf(shape, dtype), element));
 }
 
-const reported = new Set<string>();
-
-function warnOfHostKernel({ mode }: LazyBackend, kernel: string): void {
-  if (reported.has(kernel)) return;
-  reported.add(kernel);
-  mode.warn(
-    `${kernel} runs in JavaScript on the host, so each step that uses it waits for the device.`,
-  );
+function onHost(backend: LazyBackend, kernel: string): tf.KernelFunc {
+  let hasWarned = false;
+  return (call) => {
+    const results = hostKernel(kernel)(call);
+    const { mode, trace } = backend;
+    if (mode.isStep && !trace && !hasWarned && Object.values(call.inputs).some(Boolean)) {
+      hasWarned = true;
+      mode.warn(
+        `${kernel} runs in JavaScript on the host, so each step that uses it waits for the device.`,
+      );
+    }
+    return results;
+  };
 }

@@ -1,3 +1,4 @@
+import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 import { type Device, DeviceKernel, type Feed } from '../../backend/device.js';
 import type { Instruction, Op, Spec } from '../../backend/graph.js';
@@ -33,7 +34,8 @@ export class Launcher {
     if (outputs.length === 0) return;
 
     const { graph, inputs, key } = toGraph(nodes, outputs, constantOf);
-    if (!isStep && this.#reorderings.isOne(nodes, key)) {
+    const { isSynchronous } = this.#device;
+    if (!isStep && !isSynchronous && this.#reorderings.isOne(nodes, key)) {
       this.#launchOneByOne(nodes);
       return;
     }
@@ -43,6 +45,7 @@ export class Launcher {
     const spent: number[] = [];
     let layout = '';
     inputs.forEach((input, index) => {
+      assertComputed(input);
       if (input.isState && !input.buffer) {
         this.#moveToDevice(input);
         if (input.refs === 0) spent.push(input.buffer);
@@ -55,7 +58,7 @@ export class Launcher {
     });
     const { id, feeds } = this.#programs.get(key + layout, isStep, () => ({
       graph,
-      feeds: chooseFeeds(inputs, outputs, this.#storage.heldByVariables()),
+      feeds: chooseFeeds(inputs, isSynchronous ? [] : outputs, this.#storage.heldByVariables()),
     }));
 
     // A hook may have kept the old weights. The program then gets copies to use up.
@@ -66,11 +69,11 @@ export class Launcher {
       buffers[onDevice.indexOf(input)] = copies[index];
     });
 
-    const first = this.#device.launch(id, buffers, pack(packed), outputs.length);
+    const results = this.#device.launch(id, buffers, pack(packed), outputs.length);
     for (const buffer of [...spent, ...copies]) this.#device.free(buffer);
     outputs.forEach((output, index) => {
       output.node = undefined;
-      output.buffer = first + index;
+      output.buffer = results[index];
     });
   }
 
@@ -89,8 +92,7 @@ export class Launcher {
       feeds: specs.map(() => ({ kind: 'buffer', isDonated: false })),
     }));
     const buffers = inputs.map(({ buffer }) => buffer);
-    const first = this.#device.launch(id, buffers, NOTHING_PACKED, op.outputs.length);
-    return op.outputs.map((_, index) => first + index);
+    return this.#device.launch(id, buffers, NOTHING_PACKED, op.outputs.length);
   }
 
   /** Each op has a program of its own here, so that no order of them needs a compile. */
@@ -120,6 +122,11 @@ export class Launcher {
   }
 }
 
+/** Throws for a value whose op was in a launch that failed, as for want of memory. */
+export function assertComputed({ node }: Value): void {
+  if (node) throw new SidelogError('ERR_INVALID_STEP', 'This tensor comes from work that failed');
+}
+
 /** The elements of a value that is on the host. They must not be changed. */
 export function hostElements({ host, fill, spec }: Value): tf.backend_util.BackendValues {
   const dtype = spec.dtype as tf.NumericDataType;
@@ -127,8 +134,9 @@ export function hostElements({ host, fill, spec }: Value): tf.backend_util.Backe
 }
 
 /** Zeros and ones are compiled in. Any other number may be a different one in the next step. */
-function constantOf({ fill, isState, spec }: Value): number | undefined {
+function constantOf({ fill, host, isLiteral, isState, spec }: Value): number | undefined {
   if (spec.size === 0) return 0;
+  if (isLiteral && host) return host[0] as number;
   return !isState && (fill === 0 || fill === 1) ? fill : undefined;
 }
 

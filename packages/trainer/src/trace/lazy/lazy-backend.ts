@@ -1,10 +1,10 @@
 import * as tf from '@tensorflow/tfjs';
 import type { Device } from '../../backend/device.js';
-import { type Op, type Spec, specOf } from '../../backend/graph.js';
+import { type IndexBound, type Op, type Spec, specOf } from '../../backend/graph.js';
 import { type Trace, Untraceable } from '../trace.js';
 import { type Node, Value } from '../value.js';
 import { checkIndices, rangeOf, sourceOf } from './indices.js';
-import { hostElements } from './launcher.js';
+import { assertComputed, hostElements } from './launcher.js';
 import { fitsDevice, OpTable } from './op-table.js';
 import { ProgramCache } from './program-cache.js';
 import { Queue } from './queue.js';
@@ -24,6 +24,8 @@ const FLOAT_SCALAR = specOf([], 'float32');
 export interface Mode {
   /** In a step, every op goes to the device, and all are launched together at its end. */
   readonly isStep: boolean;
+  /** Whether a layer is being applied. Outside a step, native TensorFlow queues only those ops. */
+  readonly isInLayer: boolean;
   /** Whether products, and the activations after them, are in bfloat16. */
   readonly mixed: boolean;
   /** Whether layers, backward passes and updates are recorded once and reused. */
@@ -31,10 +33,18 @@ export interface Mode {
   readonly warn: (line: string) => void;
 }
 
-/** The current backend, if it is a lazy one. */
+/** Each lazy backend, by the backend that TensorFlow.js knows it as. */
+const byRegistered = new WeakMap<object, LazyBackend>();
+
+/** The current backend, if it is a lazy one, or the lazy backend inside it. */
 export function lazyBackend(): LazyBackend | undefined {
-  const { backendInstance } = tf.engine() as unknown as { backendInstance: unknown };
-  return backendInstance instanceof LazyBackend ? backendInstance : undefined;
+  const { backendInstance } = tf.engine() as unknown as { backendInstance: object };
+  return byRegistered.get(backendInstance);
+}
+
+/** Whether the backend hands its work to a device, and goes on without waiting for it. */
+export function runsAhead(): boolean {
+  return lazyBackend()?.device.isSynchronous === false;
 }
 
 /** A TensorFlow.js backend that records ops, and runs them on a device when a result is needed. */
@@ -51,10 +61,12 @@ export class LazyBackend extends tf.KernelBackend {
   opLog: number[] | undefined = undefined;
   #liveValues = 0;
 
-  constructor(device: Device, warn: Mode['warn']) {
+  /** @param host The backend that it works inside, if it is not registered itself. */
+  constructor(device: Device, warn: Mode['warn'], host?: tf.KernelBackend) {
     super();
+    byRegistered.set(host ?? this, this);
     this.device = device;
-    this.mode = { isStep: false, mixed: false, reuse: true, warn };
+    this.mode = { isStep: false, isInLayer: false, mixed: false, reuse: true, warn };
     this.ops = new OpTable(device);
     this.programs = new ProgramCache(device, (line) => this.mode.warn(line));
     this.queue = new Queue(device, this.ops, this.programs, this.storage);
@@ -74,7 +86,7 @@ export class LazyBackend extends tf.KernelBackend {
   /** A new value, with one reference. */
   create(spec: Spec): Value {
     this.#liveValues++;
-    return new Value(spec);
+    return new Value(spec, this);
   }
 
   /** A new value with the same number in every element. */
@@ -87,16 +99,17 @@ export class LazyBackend extends tf.KernelBackend {
   /** Calls an op. Each of its outputs has one reference. */
   call(op: Op, inputs: Value[]): Value[] {
     const { trace, mode } = this;
-    for (const { input, limit } of op.bounds ?? []) {
-      const indices = sourceOf(inputs[input]);
-      checkIndices(indices, limit);
-      trace?.bounds.push([indices, limit]);
-    }
+    for (const bound of op.bounds ?? []) this.#checkIndices(inputs[bound.input], bound);
     const outputs = op.outputs.map((spec) => this.create(spec));
     const node: Node = { op, inputs, outputs, mixed: mode.mixed };
     for (const output of outputs) output.node = node;
     (trace?.nodes ?? this.queue).push(node);
     return outputs;
+  }
+
+  /** Takes over a tensor that another backend holds. */
+  bringOver(dataId: DataId): void {
+    tf.engine().moveData(this, dataId);
   }
 
   override write(values: Values, shape: number[], dtype: tf.DataType): DataId {
@@ -133,15 +146,16 @@ export class LazyBackend extends tf.KernelBackend {
     const value = this.write(values, shape, dtype) as Value;
     value.refs = refs;
     this.storage.adopt(id, value);
+    value.isState = this.storage.heldByVariables().has(value);
   }
 
   override async read(dataId: DataId): Promise<Values> {
-    const value = this.#computed(dataId);
+    const value = this.computed(dataId);
     return hasDeviceData(value) ? this.queue.read(value) : hostElements(value).slice();
   }
 
   override readSync(dataId: DataId): Values {
-    const value = this.#computed(dataId);
+    const value = this.computed(dataId);
     return hasDeviceData(value)
       ? this.device.readSync(value.buffer, value.spec)
       : hostElements(value).slice();
@@ -196,14 +210,35 @@ export class LazyBackend extends tf.KernelBackend {
   override dispose(): void {}
 
   /** The value, after launching the op that computes it. */
-  #computed(dataId: DataId): Value {
+  protected computed(dataId: DataId): Value {
     const value = this.storage.get(dataId);
     const isOnHost = value.host !== undefined || value.fill !== undefined;
     if (this.trace && !(isOnHost && value.serial >= this.trace.firstSerial)) {
       throw new Untraceable('it reads a tensor');
     }
     if (value.node) this.queue.launch(this.mode.isStep);
+    assertComputed(value);
     return value;
+  }
+
+  #checkIndices(given: Value, bound: IndexBound): void {
+    let indices = sourceOf(given);
+    // A synchronous device would fail at the end of the step, and a read from it costs little.
+    if (this.device.isSynchronous && !indices.host) {
+      if (this.trace) {
+        if (indices.node && !bound.dropsNegatives) throw new Untraceable('it computes indices');
+      } else {
+        if (indices.node) {
+          indices = given;
+          this.queue.launch(this.mode.isStep);
+          assertComputed(indices);
+        }
+        const { buffer, spec } = indices;
+        if (buffer) indices.range ??= rangeOf(this.device.readSync(buffer, spec));
+      }
+    }
+    checkIndices(indices, bound);
+    this.trace?.bounds.push([indices, bound]);
   }
 }
 

@@ -62,7 +62,7 @@ export class ProgramCache {
 
   #countCompile(): void {
     const isEndless = ++this.#compiles > MAX_PROGRAMS || this.#stepsKeepChanging;
-    if (!isEndless || this.#hasWarned) return;
+    if (!isEndless || this.#hasWarned || this.#device.isSynchronous) return;
     this.#hasWarned = true;
     this.#warn(WARNING);
   }

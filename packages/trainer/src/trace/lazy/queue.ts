@@ -39,8 +39,10 @@ export class Queue {
   launch(isStep: boolean): void {
     this.#scalarReads.send();
     const nodes = this.#nodes;
-    this.#nodes = [];
-    this.#launcher.launch(nodes, isStep);
+    if (nodes.length > 0) {
+      this.#nodes = [];
+      this.#launcher.launch(nodes, isStep);
+    }
     this.#freeHeld();
   }
 
@@ -72,7 +74,7 @@ export class Queue {
   }
 
   #freeHeld(): void {
-    if (this.#nodes.length > 0 || !this.#scalarReads.isEmpty) return;
+    if (this.#held.length === 0 || this.#nodes.length > 0 || !this.#scalarReads.isEmpty) return;
     for (const { buffer } of this.#held) this.#device.free(buffer);
     this.#held = [];
     this.#heldElements = 0;

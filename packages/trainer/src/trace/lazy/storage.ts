@@ -4,18 +4,18 @@ import { Value } from '../value.js';
 
 type DataId = object;
 
-/** Finds the value behind a `dataId`, and brings it over if another backend holds it. */
+/** Finds the value behind a `dataId`, and has it brought over if another backend holds it. */
 export class Storage {
-  readonly #backend: tf.KernelBackend;
+  readonly #backend: { bringOver(dataId: DataId): void };
   /** A tensor that was made on another backend keeps that backend's `dataId`. */
   readonly #adopted = new WeakMap<DataId, Value>();
 
-  constructor(backend: tf.KernelBackend) {
+  constructor(backend: { bringOver(dataId: DataId): void }) {
     this.#backend = backend;
   }
 
   find(dataId: DataId): Value | undefined {
-    if (dataId instanceof Value && dataId.refs > 0) return dataId;
+    if (dataId instanceof Value && dataId.refs > 0 && dataId.owner === this.#backend) return dataId;
     const adopted = this.#adopted.get(dataId);
     return adopted?.refs ? adopted : undefined;
   }
@@ -26,13 +26,12 @@ export class Storage {
     if (!tf.engine().state.tensorInfo.has(dataId)) {
       throw new SidelogError('ERR_INVALID_ARGUMENT', 'A tensor was used after it was disposed');
     }
-    tf.engine().moveData(this.#backend, dataId);
+    this.#backend.bringOver(dataId);
     return this.#adopted.get(dataId) as Value;
   }
 
   adopt(dataId: DataId, value: Value): void {
     this.#adopted.set(dataId, value);
-    value.isState = this.heldByVariables().has(value);
   }
 
   /** The values that variables hold at present. */

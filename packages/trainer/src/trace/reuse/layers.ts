@@ -41,7 +41,11 @@ export function interceptLayers(): void {
     const backend = lazyBackend();
     // Under a gradient of a gradient, every op must be on the tape.
     const mayReuse = backend?.mode.reuse && !backend.trace && tf.engine().state.gradientDepth <= 1;
-    return (mayReuse && reuse(backend, this, stock, call)) || stock.apply(this, call);
+    if (!mayReuse) return stock.apply(this, call);
+    return backend.withMode(
+      { isInLayer: true },
+      () => reuse(backend, this, stock, call) ?? stock.apply(this, call),
+    );
   };
   // If a user has patched it already, no layer counts as built in.
   prototype.apply = isBuiltIn(stock) ? markBuiltIn(apply) : apply;

@@ -129,7 +129,7 @@ function isolate<Result>(backend: LazyBackend, work: (trace: Trace) => Result): 
   const { trace: outerTrace, opLog } = backend;
   const trace: Trace = {
     nodes: [],
-    firstSerial: new Value(specOf([], 'bool')).serial,
+    firstSerial: new Value(specOf([], 'bool'), backend).serial,
     seeds: [],
     standIns: new Map(),
     bounds: [],
@@ -160,7 +160,7 @@ function toOp(trace: Trace, operands: Value[], outputs: Value[]): Pick<Recording
     return value.fill ?? (value.host as Elements);
   });
   const bounds = trace.bounds
-    .map(([indices, limit]) => ({ input: inputs.indexOf(indices), limit }))
+    .map(([indices, bound]) => ({ ...bound, input: inputs.indexOf(indices) }))
     .filter(({ input }) => input >= 0);
   return {
     op: { kind: 'graph', id: nextOpId(), graph, outputs: outputs.map(({ spec }) => spec), bounds },

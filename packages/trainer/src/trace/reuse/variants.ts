@@ -1,5 +1,5 @@
 // The policy of what is kept recorded, and for how long.
-import type * as tf from '@tensorflow/tfjs';
+import * as tf from '@tensorflow/tfjs';
 import { LRUCache } from 'lru-cache';
 import { Guard, type GuardRules } from './guard.js';
 
@@ -16,7 +16,9 @@ const MAX_VARIANTS = 4;
 export class Recordings<Entry extends object> {
   readonly #entries = new LRUCache<string, { entry: Entry | null }>({ max: MAX_RECORDINGS });
 
-  get(key: string, make: () => Entry | null): Entry | null {
+  get(call: string, make: () => Entry | null): Entry | null {
+    // One backend's kernels may be missing on another.
+    const key = tf.getBackend() + call;
     let known = this.#entries.get(key);
     if (!known) {
       known = { entry: make() };

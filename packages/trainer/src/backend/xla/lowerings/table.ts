@@ -1,6 +1,5 @@
-import * as tf from '@tensorflow/tfjs';
 import type { KernelTraits } from '../../device.js';
-import { type IndexBound, type KernelCall, specOf } from '../../graph.js';
+import { gatherBound, type KernelCall, specOf } from '../../graph.js';
 import { Builder } from '../hlo/builder.js';
 import type { Operand, OpWriter } from '../hlo/operand.js';
 import { dtypeOf, type ElementType, elementTypeOf, isFloat } from '../hlo/types.js';
@@ -80,11 +79,6 @@ export function describeKernel(call: KernelCall): KernelTraits | undefined {
       !(kernel in PLUMBING),
     agreesWithHost: AGREE_WITH_HOST.has(kernel),
   };
-}
-
-function gatherBound({ inputs: [{ shape }], inputNames, attrs }: KernelCall): IndexBound {
-  const [axis] = tf.util.parseAxisParam(attrs.axis as number, shape);
-  return { input: inputNames.indexOf('indices'), limit: shape[axis] };
 }
 
 function castFloats(operands: Operand[], type: ElementType): Operand[] {

@@ -1,10 +1,9 @@
-import type { Binding, NativeBackend } from '../backend/native/binding.js';
+import type { Binding, NativeBackend } from './binding.js';
 
 /** No allocation starts this many bytes before an address that TensorFlow takes as aligned. */
 const SKEW = 4;
 /** Most uploads pass through here, and so allocate nothing. */
 const scratch = new ArrayBuffer(4 * 2 ** 20);
-const copying = new WeakSet<Binding>();
 
 /**
  * Has TensorFlow copy every array that it is given from now on, as it does one that is misaligned.
@@ -15,11 +14,9 @@ const copying = new WeakSet<Binding>();
  */
 export function copyUploads(backend: NativeBackend): void {
   const { binding } = backend;
-  if (copying.has(binding)) return;
   const createTensor: Binding['createTensor'] = (shape, dtype, values) =>
     binding.createTensor(shape, dtype, Array.isArray(values) ? values : misaligned(values));
   backend.binding = Object.create(binding, { createTensor: { value: createTensor } });
-  copying.add(backend.binding);
 }
 
 function misaligned<Values extends Float32Array | Int32Array | Uint8Array>(values: Values): Values {

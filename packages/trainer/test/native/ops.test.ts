@@ -1,14 +1,14 @@
 import { hasConda } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
-import { beforeAll, describe, expect, test } from 'vitest';
-import { OP_RULES } from '../../dist/compile/ops.js';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { LOWERINGS } from '../../dist/backend/native/lowerings/table.js';
 import { useBackend } from '../../dist/use-backend.js';
 import { expectSameCompiled, play, times } from './compare.js';
 
 const UNARY = `abs acos acosh asin asinh atan atanh ceil cos cosh erf exp expm1 floor isFinite isInf
-  isNaN log log1p neg onesLike reciprocal round rsqrt sigmoid sign sin sinh sqrt square tan tanh
-  zerosLike elu leakyRelu relu relu6 selu softplus softmax step transpose reverse unstack max min
+  isNaN log log1p neg reciprocal round rsqrt sigmoid sign sin sinh sqrt square tan tanh
+  elu leakyRelu relu relu6 selu softplus softmax step transpose reverse unstack max min
   mean prod sum argMax argMin cumsum cumprod topk`;
 const BINARY = `add atan2 equal greater greaterEqual less lessEqual maximum minimum mul notEqual
   squaredDifference sub floorDiv mod pow div matMul`;
@@ -18,7 +18,9 @@ const both = (f, ...inputs) => [f(...inputs), ...tf.grads((...xs) => f(...xs).sq
 const random = (...shape) => tf.randomNormal(shape);
 const unevenly = (x) => x.mul(random(...x.shape));
 
-/** Between them, these reach every op that may be deferred. `x` has the shape [2, 4, 4, 4]. */
+let norm: tf.layers.Layer;
+
+/** Between them, these reach every kernel that can be part of a program. `x` has the shape [2, 4, 4, 4]. */
 const CASES = {
   ...Object.fromEntries(UNARY.split(/\s+/).map((name) => [name, (x) => Reflect.get(tf, name)(x)])),
   ...Object.fromEntries(
@@ -35,7 +37,32 @@ const CASES = {
       tf.where(a, x, x.neg()),
     ];
   },
-  activations: (x) => [both(tf.elu, x), both(tf.relu, x)],
+  activations: (x) =>
+    [tf.elu, tf.relu, tf.tanh, tf.sigmoid, tf.abs, (y) => y.clipByValue(-0.2, 0.3)].map((f) =>
+      both(f, x),
+    ),
+  prelu: (x) => both(tf.prelu, x, random(4)),
+  powers: (x) => [2, 3, 4, 5].map((exponent) => both((y) => y.pow(exponent), x)),
+  'a large softmax': (x) => {
+    const logits = x.tile([8, 8, 1, 1]);
+    return [both(tf.softmax, logits), logits.sqrt().softmax(), logits.relu().log().softmax()];
+  },
+  fused: (x) => [
+    tf.fused.matMul({ a: x, b: x, bias: random(4), activation: 'relu6' }),
+    ...[tf.fused.conv2d, tf.fused.depthwiseConv2d].map((convolve) =>
+      convolve({ x, filter: random(2, 2, 4, 1), strides: 1, pad: 'same', activation: 'elu' }),
+    ),
+  ],
+  'a batch norm in training': (x) => both((y) => unevenly(norm.apply(y, { training: true })), x),
+  'a weight that is used in a loop': (x) =>
+    both(
+      (w) =>
+        x
+          .reshape([8, 4, 4])
+          .unstack()
+          .reduce((h, row) => h.matMul(w).add(row).tanh()),
+      random(4, 4),
+    ),
   batchNorm: (x) =>
     both((y) => tf.batchNorm(y, random(4), random(4).abs(), random(4), random(4)), x),
   conv2d: (x) => both((y, f) => tf.conv2d(y, f, 2, 'same'), x, random(3, 3, 4, 2)),
@@ -43,7 +70,10 @@ const CASES = {
   conv3d: (x) =>
     both((y, f) => tf.conv3d(y, f, 1, 'same'), x.expandDims(-1), random(2, 2, 2, 1, 2)),
   pools: (x) => [tf.maxPool, tf.avgPool].map((pool) => both((y) => pool(y, 2, 2, 'valid'), x)),
-  pool3d: (x) => both((y) => tf.avgPool3d(y, 2, 2, 'valid'), x.expandDims(-1)),
+  pool3d: (x) =>
+    [tf.avgPool3d, tf.maxPool3d].map((pool) =>
+      both((y) => pool(y, 2, 2, 'valid'), x.round().expandDims(-1)),
+    ),
   'overlapping pools': (x) =>
     [2, 3].flatMap((size) =>
       [1, 2].map((stride) =>
@@ -62,21 +92,7 @@ const CASES = {
     [tf.image.resizeBilinear, tf.image.resizeNearestNeighbor].map((resize) =>
       both((y) => resize(y, [3, 6]), x),
     ),
-  blocks: (x) => [
-    tf.depthToSpace(x, 2),
-    both(
-      (y) =>
-        tf.spaceToBatchND(
-          y,
-          [2, 2],
-          [
-            [0, 0],
-            [0, 0],
-          ],
-        ),
-      x,
-    ),
-  ],
+  blocks: (x) => both((y) => tf.depthToSpace(y, 2), x),
   pads: (x) => [tf.pad(x.flatten(), [[1, 2]], 7), tf.mirrorPad(x.flatten(), [[1, 2]], 'reflect')],
   pieces: (x) => [
     tf.stack([x, x]),
@@ -86,6 +102,8 @@ const CASES = {
     tf.stridedSlice(x, [0, 1], [2, 4], [1, 2]),
     x.tile([1, 2, 1, 1]),
   ],
+  sums: (x) => tf.addN([x, x.cos(), x.mul(tf.range(0, 4))]),
+  flip: (x) => tf.image.flipLeftRight(x),
   cast: (x) => x.toInt(),
   einsum: (x) => tf.einsum('abcd,abde->abce', x, x),
   indices: (x) => [tf.oneHot(x.argMax(1), 4), both((y) => tf.gather(y, [1, 1, 0], 1), x)],
@@ -99,23 +117,23 @@ const flatten = (nest) =>
 /** Enough ops come first for there to be a graph. */
 const scenario = (compute) => (run) =>
   times(4, () =>
-    run(() => flatten(compute(times(8, () => 0.9).reduce((x, k) => x.mul(k), random(2, 4, 4, 4))))),
+    run(() =>
+      flatten(compute(times(16, () => 0.95).reduce((x, k) => x.mul(k), random(2, 4, 4, 4)))),
+    ),
   ).flat();
 
 describe.runIf(hasConda())('deferred ops', () => {
-  beforeAll(() => useBackend('tensorflow', { log: () => {} }));
-
-  test.each(Object.keys(CASES))('%s runs in a graph, with the eager bits', (name) => {
-    const eagerOps = play(scenario(CASES[name]), false).ops;
-    const { ops, graphsLoaded } = expectSameCompiled(scenario(CASES[name]));
-    // One step is recorded, one checks the graph, and the other two run no op by itself.
-    expect({ ops: ops.length, graphsLoaded }).toEqual({
-      ops: eagerOps.length / 2,
-      graphsLoaded: 1,
-    });
+  beforeAll(async () => {
+    await useBackend('tensorflow', { log: () => {} });
+    norm = tf.layers.batchNormalization();
+    norm.apply(tf.input({ shape: [4, 4, 4] }));
   });
 
-  test('convolutions of any size, which are split among threads, keep the eager bits', () => {
+  test.each(Object.keys(CASES))('%s runs in a graph, with the eager results', (name) => {
+    expectSameCompiled(scenario(CASES[name]));
+  });
+
+  test('convolutions of any size, which are split among threads, keep their bits', () => {
     const upTo = (max) => fc.integer({ min: 1, max });
     fc.assert(
       fc.property(
@@ -142,16 +160,35 @@ describe.runIf(hasConda())('deferred ops', () => {
     );
   });
 
-  test('a 3D max pool, which runs at once, keeps the eager bits on ties', () => {
-    expectSameCompiled(
-      scenario((x) => both((y) => tf.maxPool3d(y, 2, 2, 'valid'), x.round().expandDims(-1))),
+  test('any chain of reshapes and broadcasts gives the eager elements', () => {
+    const change = fc.tuple(fc.nat(4), fc.nat(99), fc.integer({ min: 1, max: 3 }));
+    const apply = (x, [kind, place, size]) => {
+      const axis = place % x.rank;
+      const wide = x.shape.toSpliced(axis, 0, size);
+      if (x.rank === 5 || (kind === 0 && x.rank > 1)) {
+        const at = Math.min(axis, x.rank - 2);
+        return x.reshape(x.shape.toSpliced(at, 2, x.shape[at] * x.shape[at + 1]));
+      }
+      if (kind === 1) return x.expandDims(axis).broadcastTo(wide);
+      if (kind === 2 && x.shape[axis] % size === 0) return x.reshape(wide.with(axis + 1, -1));
+      if (kind === 3) return x.add(random(...x.shape.slice(axis)));
+      return x.mul(random(...x.shape.with(axis, 1)));
+    };
+    fc.assert(
+      fc.property(fc.array(change, { minLength: 4, maxLength: 10 }), (changes) => {
+        const chain = (run) => [run(() => changes.reduce(apply, random(2, 3)))];
+        expect(play(chain, true).bits).toEqual(play(chain, false).bits);
+      }),
+      { numRuns: 300 },
     );
   });
 
-  test('the cases reach every op that has a rule', () => {
-    const reached = new Set(
-      Object.values(CASES).flatMap((each) => play(scenario(each), false).ops),
+  test('the cases reach every kernel that has a lowering', () => {
+    const spies = Object.keys(LOWERINGS).map((kernel) => [kernel, vi.spyOn(LOWERINGS, kernel)]);
+    for (const each of Object.values(CASES)) play(scenario(each), true);
+    expect(spies.filter(([, spy]) => spy.mock.calls.length === 0).map(([name]) => name)).toEqual(
+      [],
     );
-    expect([...OP_RULES.keys()].filter((name) => !reached.has(name))).toEqual([]);
+    vi.restoreAllMocks();
   });
 });

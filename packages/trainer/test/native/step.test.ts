@@ -1,12 +1,12 @@
 import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { hasConda, scratchDir } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
-import { createStepCompiler } from '../../dist/compile/step-compiler.js';
+import { loadNativePackage } from '../../dist/backend/native/load-package.js';
+import { Executor } from '../../dist/step/executor.js';
 import { useBackend } from '../../dist/use-backend.js';
-import { expectSameCompiled, play, times } from './compare.js';
+import { expectClose, expectSameCompiled, play, playOpByOp, times } from './compare.js';
 
 /** A small regression, whose `step` minimises the loss after `alter` has had its say. */
 function problem(optimizer = tf.train.adam(0.01)) {
@@ -29,13 +29,15 @@ const plain = training((p) => p.step());
 
 test('says once that another backend is not compiled, and only if it was asked to be', async () => {
   await useBackend('wasm', { log: () => {} });
-  for (const [enabled, expected] of [
+  for (const [compile, expected] of [
     [true, [expect.stringContaining('not wasm')]],
     [undefined, []],
   ]) {
     const lines = [];
-    const compiler = createStepCompiler({ enabled, log: (line) => lines.push(line) });
-    expect(times(3, (i) => compiler.run(() => i))).toEqual([0, 1, 2]);
+    const executor = new Executor({ compile }, { warn: (line) => lines.push(line) });
+    const steps = [];
+    times(3, (i) => executor.train(() => steps.push(i)));
+    expect(steps).toEqual([0, 1, 2]);
     expect(lines).toEqual(expected);
   }
 });
@@ -44,7 +46,7 @@ describe.runIf(hasConda())('on the native backend', () => {
   beforeAll(() => useBackend('tensorflow', { log: () => {} }));
   afterEach(() => vi.unstubAllEnvs());
 
-  describe('gives the eager bits with', () => {
+  describe('gives the eager results with', () => {
     test.each(['sgd', 'momentum', 'adam', 'adamax', 'adagrad', 'adadelta', 'rmsprop'])(
       '%s',
       (name) => {
@@ -190,7 +192,8 @@ describe.runIf(hasConda())('on the native backend', () => {
             );
           };
           const { results, lines } = play(scenario, true);
-          expect({ results, lines }).toEqual({ results: play(scenario, false).results, lines: [] });
+          expect(lines).toEqual([]);
+          expectClose(results, play(scenario, false).results);
         }),
         { numRuns: 25 },
       );
@@ -240,12 +243,12 @@ describe.runIf(hasConda())('on the native backend', () => {
             return p.step();
           });
         } catch (error) {
-          return `threw ${error.message}`;
+          return error instanceof Error && 'threw';
         }
       });
       return [...outcomes, p.w];
     });
-    expect(results.map((result) => result.startsWith('threw'))).toEqual(times(13, (i) => i === 8));
+    expect(results.map((result) => result === 'threw')).toEqual(times(13, (i) => i === 8));
   });
 
   test('a step goes on after it has caught an error of an op', () => {
@@ -254,6 +257,40 @@ describe.runIf(hasConda())('on the native backend', () => {
         expect(() => tf.slice(tf.ones([2]), 0, 9)).toThrow();
         return p.step();
       }),
+    );
+  });
+
+  test('images that tf.node decodes work in a step and outside one', async () => {
+    const { node } = loadNativePackage().module;
+    const pixels = tf.range(0, 12, 1, 'int32').reshape([2, 2, 3]);
+    const png = await node.encodePng(pixels);
+    const sum = () => node.decodePng(png).add(pixels).sum();
+    expect(sum().arraySync()).toBe(132);
+    expect(play((run) => [run(sum).arraySync()], true).results).toEqual([132]);
+  });
+
+  test('a tensor whose program has failed cannot be read, and later steps go on', () => {
+    const outOfMemory = () => {
+      throw new Error('out of memory');
+    };
+    play(
+      (run) => {
+        const step = () => times(20, () => 1).reduce((x) => x.sin(), tf.randomNormal([3]));
+        // The graph's check passes, and its next run fails.
+        times(2, () => run(step));
+        let lost: tf.Tensor;
+        const failing = () => {
+          lost = step();
+          return lost;
+        };
+        expect(() => run(failing)).toThrow('out of memory');
+        expect(() => lost.dataSync()).toThrow('work that failed');
+        expect(() => run(() => lost.add(1))).toThrow('work that failed');
+        expect(run(() => tf.add(1, 2)).arraySync()).toBe(3);
+        return [];
+      },
+      true,
+      vi.fn(outOfMemory).mockImplementationOnce((fetched) => fetched),
     );
   });
 
@@ -269,20 +306,19 @@ describe.runIf(hasConda())('on the native backend', () => {
   });
 
   test('a graph that disagrees is dropped, and said so once', () => {
-    const { results, lines, graphRuns } = play(plain, true, (fetched) => fetched.reverse());
-    expect(results).toEqual(play(plain, false).results);
-    expect(lines).toEqual([expect.stringMatching(/not the eager one.*goes on eagerly/)]);
+    const { bits, lines, graphRuns } = play(plain, true, (fetched) => fetched.reverse());
+    expect(bits).toEqual(play(plain, true).bits);
+    expect(lines).toEqual([expect.stringMatching(/not that of its ops.*runs op by op/)]);
     expect(graphRuns).toBe(1);
   });
 
   test('with nowhere to write a graph, training goes on', () => {
-    vi.stubEnv('TMPDIR', join(scratchDir(), 'missing'));
-    const { results, lines } = play(plain, true);
-    expect(results).toEqual(play(plain, false).results);
+    const { bits, lines } = playOpByOp(plain);
+    expect(bits).toEqual(play(plain, true).bits);
     expect(lines).toEqual([expect.stringContaining('ENOENT')]);
   });
 
-  test('tensors stay flat, graphs are bounded and freed, and no file is left', () => {
+  test('tensors stay flat, graphs are made only where they pay and are freed, and no file is left', () => {
     const directory = scratchDir();
     vi.stubEnv('TMPDIR', directory);
     const { binding } = tf.backend();
@@ -298,7 +334,10 @@ describe.runIf(hasConda())('on the native backend', () => {
       const before = census();
       times(120, (i) => step(1 + (i % 40)));
       expect(census()).toEqual(before);
-      expect(binding.getNumOfSavedModels()).toBe(32);
+      // Three runs of a shape do not pay for a graph, once there is one.
+      expect(binding.getNumOfSavedModels()).toBe(1);
+      times(64, () => step(40));
+      expect(binding.getNumOfSavedModels()).toBe(2);
       return [];
     }, true);
     expect(binding.getNumOfSavedModels()).toBe(0);

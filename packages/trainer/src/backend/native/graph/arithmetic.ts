@@ -1,0 +1,65 @@
+// Elementwise ops that are left out, or worked out at once, where their inputs allow it.
+import * as tf from '@tensorflow/tfjs';
+import type { ElementType } from './builder.js';
+import { elementwise, type Operand } from './operand.js';
+
+interface Rule {
+  /** The result for two known numbers. */
+  fold(a: number, b: number): number;
+  /** The second input that leaves the first as it is. */
+  readonly neutral?: number;
+  readonly commutes?: boolean;
+}
+
+const RULES: Record<string, Rule> = {
+  AddV2: { fold: (a, b) => a + b, neutral: 0, commutes: true },
+  Sub: { fold: (a, b) => a - b, neutral: 0 },
+  Mul: { fold: (a, b) => a * b, neutral: 1, commutes: true },
+  RealDiv: { fold: (a, b) => a / b, neutral: 1 },
+  NotEqual: { fold: (a, b) => Number(a !== b) },
+};
+
+export function binary(
+  op: string,
+  a: Operand,
+  second: Operand | number,
+  dtype: ElementType = a.dtype,
+): Operand {
+  const b = typeof second === 'number' ? a.like(second) : second;
+  if (a.dtype !== b.dtype) throw new Error(`${op} got ${a.dtype} and ${b.dtype}`);
+  const rule = RULES[op];
+  const [knownA, knownB] = [a.uniform, b.uniform];
+  if (rule && (knownA !== undefined || knownB !== undefined)) {
+    const shape = tf.backend_util.assertAndGetBroadcastShape(a.shape, b.shape);
+    if (knownA !== undefined && knownB !== undefined && a.dtype === 'float32')
+      return a.like(rule.fold(knownA, knownB), shape, dtype);
+    if (knownB !== undefined && knownB === rule.neutral) return a.broadcastTo(shape);
+    if (rule.commutes && knownA === rule.neutral) return b.broadcastTo(shape);
+  }
+  return elementwise(op, [a, b], dtype);
+}
+
+export const add = (a: Operand, b: Operand | number): Operand => binary('AddV2', a, b);
+export const sub = (a: Operand, b: Operand | number): Operand => binary('Sub', a, b);
+export const mul = (a: Operand, b: Operand | number): Operand => binary('Mul', a, b);
+export const div = (a: Operand, b: Operand | number): Operand => binary('RealDiv', a, b);
+
+export function cast(x: Operand, dtype: ElementType): Operand {
+  if (x.dtype === dtype) return x;
+  if (x.uniform !== undefined && dtype === 'float32') return x.like(x.uniform, x.shape, dtype);
+  return elementwise('Cast', [x], dtype, { SrcT: { type: x.dtype }, DstT: { type: dtype } });
+}
+
+/** Floats only. */
+export function clip(x: Operand, min: number, max: number): Operand {
+  return elementwise('ClipByValue', [x, x.like(min), x.like(max)]);
+}
+
+export function select(condition: Operand, chosen: Operand, other: Operand): Operand {
+  if (chosen.dtype !== other.dtype) throw new Error('The two sides differ in type');
+  // `SelectV2` is not vectorised. This product is, and is 0 even where `chosen` is infinite.
+  if (other.uniform === 0 && chosen.dtype === 'float32')
+    return add(elementwise('MulNoNan', [chosen, cast(condition, 'float32')]), other);
+  const { dtype } = chosen;
+  return elementwise('SelectV2', [condition, chosen, other], dtype, { T: { type: dtype } });
+}

@@ -1,0 +1,116 @@
+// A graph of TensorFlow ops, as it is being written.
+import * as tf from '@tensorflow/tfjs';
+import type { DataType } from '../binding.js';
+
+export type ElementType = keyof typeof DataType;
+
+/** The value of an op's attribute. A plain number is an integer. */
+export type Attr = string | number | boolean | number[] | { float: number } | { type: ElementType };
+export type Attrs = Record<string, Attr>;
+
+/** The shape and element type of a tensor. */
+export interface TensorType {
+  readonly shape: number[];
+  readonly dtype: ElementType;
+}
+
+/** A tensor that a node gives. */
+export interface Output extends TensorType {
+  /** Unique within its graph. */
+  readonly id: number;
+  readonly node: Node;
+}
+
+/** A TensorFlow op, or `Const`, or `Placeholder` for an input of the graph. */
+export interface Node {
+  op: string;
+  inputs: Output[];
+  attrs: Attrs;
+  readonly outputs: Output[];
+  /** The elements of a constant. */
+  readonly elements?: tf.TypedArray;
+}
+
+/** The ops that have no attribute `T`. Any other has its first input's type there, by default. */
+const UNTYPED = /^(Logical.*|All|Any|Cast|GatherV2)$/;
+/** Larger constants are not compared with each other. */
+const MAX_SHARED_ELEMENTS = 64;
+
+/**
+ * Collects nodes. An op that is written twice with the same inputs gives the same outputs, which is
+ * how a backward pass finds the results of the forward pass again.
+ */
+export class Builder {
+  readonly nodes: Node[] = [];
+  /** Whether oneDNN's ops may be used by name. */
+  readonly hasOneDnn: boolean;
+  readonly #known = new Map<string, Output[]>();
+  #outputCount = 0;
+
+  constructor(hasOneDnn: boolean) {
+    this.hasOneDnn = hasOneDnn;
+  }
+
+  placeholder(type: TensorType): Output {
+    return this.#add({ op: 'Placeholder', inputs: [], attrs: {}, outputs: [] }, [type])[0];
+  }
+
+  constant(numbers: ArrayLike<number>, type: TensorType): Output {
+    const elements = tf.util.getTypedArrayFromDType(
+      type.dtype as tf.NumericDataType,
+      numbers.length,
+    );
+    elements.set(numbers);
+    const add = (): Output[] =>
+      this.#add({ op: 'Const', inputs: [], attrs: {}, outputs: [], elements }, [type]);
+    if (numbers.length > MAX_SHARED_ELEMENTS) return add()[0];
+    const text = Object.is(numbers[0], -0) ? `-${elements}` : elements;
+    return this.#once(`${type.dtype} ${type.shape} ${text}`, add)[0];
+  }
+
+  /** A shape, an axis or the like. */
+  integers(numbers: number | number[] | number[][]): Output {
+    return this.constant([numbers].flat(2), { shape: shapeOf(numbers), dtype: 'int32' });
+  }
+
+  op(op: string, inputs: Output[], type: TensorType, attrs?: Attrs): Output {
+    return this.multiOp(op, inputs, [type], attrs)[0];
+  }
+
+  multiOp(op: string, inputs: Output[], types: TensorType[], attrs?: Attrs): Output[] {
+    let key = attrs ? op + JSON.stringify(attrs) : op;
+    for (const { id } of inputs) key += ` ${id}`;
+    return this.#once(key, () => {
+      const typed = UNTYPED.test(op) ? { ...attrs } : { T: { type: inputs[0].dtype }, ...attrs };
+      return this.#add({ op, inputs, attrs: typed, outputs: [] }, types);
+    });
+  }
+
+  reshape(x: Output, shape: number[]): Output {
+    if (tf.util.arraysEqual(x.shape, shape)) return x;
+    if (x.node.op === 'Reshape') return this.reshape(x.node.inputs[0], shape);
+    return this.op('Reshape', [x, this.integers(shape)], { shape, dtype: x.dtype });
+  }
+
+  #once(key: string, add: () => Output[]): Output[] {
+    let outputs = this.#known.get(key);
+    if (!outputs) {
+      outputs = add();
+      this.#known.set(key, outputs);
+    }
+    return outputs;
+  }
+
+  #add(node: Node, types: TensorType[]): Output[] {
+    for (const { shape, dtype } of types) {
+      tf.util.assertNonNegativeIntegerDimensions(shape);
+      node.outputs.push({ id: this.#outputCount++, node, shape, dtype });
+    }
+    this.nodes.push(node);
+    return node.outputs;
+  }
+}
+
+function shapeOf(numbers: number | number[] | number[][]): number[] {
+  return Array.isArray(numbers) ? [numbers.length, ...shapeOf(numbers[0] ?? 0)] : [];
+}

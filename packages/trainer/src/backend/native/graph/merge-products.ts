@@ -1,0 +1,53 @@
+// The gradient of a weight that is used in a loop is a sum with one small product for each pass:
+// x₁ᵀ·dy₁ + x₂ᵀ·dy₂ + … That equals one product of all the x stacked with all the dy stacked.
+import type { Builder, Node, Output } from './builder.js';
+
+/** A product over more rows than this is efficient by itself, and not worth copying its inputs. */
+const MAX_ROWS = 256;
+const MIN_TERMS = 3;
+
+/** Rewrites each such sum among the nodes, in place. */
+export function mergeProducts(builder: Builder, nodes: Node[], outputs: Output[]): void {
+  const uses = new Map<Output, number>();
+  for (const used of [outputs, ...nodes.map(({ inputs }) => inputs)])
+    for (const output of used) uses.set(output, (uses.get(output) ?? 0) + 1);
+
+  /** The products that each node is the sum of. */
+  const sums = new Map<Node, Node[]>();
+  for (const node of nodes) {
+    if (isSmallProduct(node)) sums.set(node, [node]);
+    if (node.op !== 'AddV2') continue;
+    const isMergeable = (input: Output): boolean =>
+      sums.has(input.node) &&
+      uses.get(input) === 1 &&
+      String(input.shape) === String(node.outputs[0].shape);
+    if (!node.inputs.every(isMergeable)) continue;
+    const [terms, more] = node.inputs.map((input) => sums.get(input.node) as Node[]);
+    for (const input of node.inputs) sums.delete(input.node);
+    for (const term of more) terms.push(term);
+    sums.set(node, terms);
+  }
+
+  for (const [sum, terms] of sums) {
+    if (terms.length < MIN_TERMS) continue;
+    const inputs = [0, 1].map((side) =>
+      stackRows(
+        builder,
+        terms.map((term) => term.inputs[side]),
+      ),
+    );
+    Object.assign(sum, { op: 'MatMul', inputs, attrs: terms[0].attrs });
+  }
+}
+
+function isSmallProduct({ op, attrs, inputs }: Node): boolean {
+  return (
+    op === 'MatMul' && !!attrs.transpose_a && !attrs.transpose_b && inputs[0].shape[0] <= MAX_ROWS
+  );
+}
+
+function stackRows(builder: Builder, matrices: Output[]): Output {
+  const rows = matrices.reduce((total, { shape }) => total + shape[0], 0);
+  const type = { shape: [rows, matrices[0].shape[1]], dtype: matrices[0].dtype };
+  return builder.op('ConcatV2', [...matrices, builder.integers(0)], type, { N: matrices.length });
+}

@@ -1,0 +1,34 @@
+// The body of a TensorFlow function refers to an op's outputs by their names.
+
+/** The ops whose outputs are not named `output`, by those names. */
+const OPS_BY_NAMES: Record<string, string> = {
+  y: `Abs Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Erf Exp Expm1 Floor IsFinite IsInf
+    IsNan Log Log1p LogicalNot Neg Reciprocal Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh
+    Transpose`,
+  z: `AddV2 Atan2 DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual LogicalAnd
+    LogicalOr Maximum Minimum Mul MulNoNan NotEqual Pow RealDiv SigmoidGrad SquaredDifference Sub
+    TanhGrad`,
+  activations: 'Elu LeakyRelu Relu Relu6 Selu Softplus',
+  backprops: 'EluGrad',
+  out: 'Cumprod Cumsum',
+  product: 'MatMul',
+  resized_images: 'ResizeBilinear ResizeNearestNeighbor',
+  softmax: '_MklSoftmax',
+  'values indices': 'TopKV2',
+  'output workspace': '_MklNativeMaxPool _MklNativeMaxPool3D',
+  'y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3': 'FusedBatchNormV3',
+  'x_backprop scale_backprop offset_backprop reserve_space_4 reserve_space_5':
+    'FusedBatchNormGradV3',
+};
+
+const NAMES = new Map(
+  Object.entries(OPS_BY_NAMES).flatMap(([names, ops]) =>
+    ops.split(/\s+/).map((op) => [op, names.split(' ')]),
+  ),
+);
+
+/** Gives `name:position`. The outputs of an op that gives a list share one name. */
+export function outputName(op: string, index: number): string {
+  const names = NAMES.get(op) ?? ['output'];
+  return names.length > 1 ? `${names[index]}:0` : `${names[0]}:${index}`;
+}

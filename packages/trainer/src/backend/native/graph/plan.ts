@@ -1,0 +1,75 @@
+import type { Program } from '../../device.js';
+import type { Graph } from '../../graph.js';
+import { lowerKernel } from '../lowerings/table.js';
+import { Builder, type ElementType, type Node, type Output } from './builder.js';
+import { mergeProducts } from './merge-products.js';
+import { Operand } from './operand.js';
+
+/** A program as TensorFlow ops. It gives the same bits whether a session runs it or not. */
+export interface Plan {
+  /** One for each of the program's inputs. */
+  readonly inputs: Output[];
+  /** The constants and ops that the outputs need, each after its inputs. */
+  readonly nodes: Node[];
+  /** All different, and none of them an input. */
+  readonly outputs: Output[];
+}
+
+export function planOf({ graph, feeds }: Program, hasOneDnn: boolean): Plan {
+  const builder = new Builder(hasOneDnn);
+  const specs = graph.instructions.flatMap((each) => (each.kind === 'input' ? each.spec : []));
+  const operands = specs.map(({ shape, dtype, size }, index) => {
+    const feed = feeds[index];
+    const isFill = feed.kind === 'packed' && feed.words !== size;
+    const type = { shape: isFill ? [] : shape, dtype: dtype as ElementType };
+    return new Operand(builder, builder.placeholder(type)).broadcastTo(shape);
+  });
+  const inputs = operands.map(({ stored }) => stored);
+
+  const taken = new Set(inputs);
+  const outputs = lowerGraph(builder, graph, operands).map(({ output }) => {
+    let own = output;
+    while (taken.has(own)) own = builder.op('Identity', [own], own);
+    taken.add(own);
+    return own;
+  });
+  mergeProducts(builder, neededNodes(builder, outputs), outputs);
+  return { inputs, nodes: neededNodes(builder, outputs), outputs };
+}
+
+function lowerGraph(builder: Builder, graph: Graph, inputs: Operand[]): Operand[] {
+  const values: Operand[] = [];
+  let nextInput = 0;
+  for (const instruction of graph.instructions) {
+    if (instruction.kind === 'input') values.push(inputs[nextInput++]);
+    else if (instruction.kind === 'constant') {
+      const { elements, spec } = instruction;
+      const numbers = typeof elements === 'number' ? [elements] : elements;
+      const type = { shape: numbers.length === 1 ? [] : spec.shape, dtype: spec.dtype as never };
+      values.push(new Operand(builder, builder.constant(numbers, type)).broadcastTo(spec.shape));
+    } else {
+      const { op } = instruction;
+      const operands = instruction.inputs.map((slot) => values[slot]);
+      const outputs =
+        op.kind === 'graph'
+          ? lowerGraph(builder, op.graph, operands)
+          : lowerKernel(builder, op.call, operands);
+      for (const output of outputs) values.push(output);
+    }
+  }
+  return graph.outputs.map((slot) => values[slot]);
+}
+
+/** In the order in which they were written, except that a later node goes before one that uses it. */
+function neededNodes({ nodes }: Builder, outputs: Output[]): Node[] {
+  const needed = new Set(outputs.map(({ node }) => node));
+  for (const { inputs } of needed) for (const { node } of inputs) needed.add(node);
+  const ordered: Node[] = [];
+  const place = (node: Node): void => {
+    if (!needed.delete(node) || node.op === 'Placeholder') return;
+    for (const input of node.inputs) place(input.node);
+    ordered.push(node);
+  };
+  nodes.forEach(place);
+  return ordered;
+}

@@ -1,0 +1,110 @@
+import {
+  type AttrValue,
+  ConfigProto,
+  type FunctionDef,
+  type NodeDef,
+  SavedModel,
+} from '../../../../generated/saved-model.js';
+import { DataType } from '../binding.js';
+import type { Attr, Node, Output } from './builder.js';
+import { outputName } from './output-names.js';
+import type { Plan } from './plan.js';
+
+/** A SavedModel, and the names that the binding needs to load and run it. */
+export interface EncodedModel {
+  bytes: Uint8Array;
+  tag: string;
+  inputNames: string;
+  outputNames: string;
+}
+
+const TAG = 'step';
+const FUNCTION = 'step';
+
+/**
+ * Encodes a plan as a SavedModel that runs exactly its ops.
+ *
+ * Grappler, TensorFlow's optimiser, would reorder sums and fuse ops, which changes the rounding,
+ * and the binding takes no session options to stop it with. A `PartitionedCall` does, so the ops
+ * are the body of a function that is called with Grappler off. The function's attributes keep the
+ * session's own Grappler from inlining it and from rewriting it in the library.
+ */
+export function encodeSavedModel(plan: Plan): EncodedModel {
+  const { inputs, outputs } = plan;
+  const config = ConfigProto.encode({
+    graphOptions: { rewriteOptions: { disableMetaOptimizer: true } },
+  }).finish();
+  const placeholders = inputs.map((input) => ({
+    name: nameOf(input.node),
+    op: 'Placeholder',
+    attr: { dtype: { type: typeOf(input) } },
+  }));
+  const call: NodeDef.$Shape = {
+    name: 'call',
+    op: 'PartitionedCall',
+    input: placeholders.map(({ name }) => name),
+    attr: {
+      f: { func: { name: FUNCTION } },
+      Tin: { list: { type: inputs.map(typeOf) } },
+      Tout: { list: { type: outputs.map(typeOf) } },
+      config_proto: { s: config },
+      ...(process.env.ST && { executor_type: { s: Buffer.from('SINGLE_THREADED_EXECUTOR') } }),
+    },
+  };
+  const graphDef = { node: [...placeholders, call], library: { function: [functionOf(plan)] } };
+  return {
+    bytes: SavedModel.encode({ metaGraphs: [{ metaInfoDef: { tags: [TAG] }, graphDef }] }).finish(),
+    tag: TAG,
+    inputNames: placeholders.map(({ name }) => `${name}:0`).join(),
+    outputNames: outputs.map((_, index) => `call:${index}`).join(),
+  };
+}
+
+function functionOf({ inputs, nodes, outputs }: Plan): FunctionDef.$Shape {
+  return {
+    signature: {
+      name: FUNCTION,
+      inputArg: inputs.map((input) => ({ name: nameOf(input.node), type: typeOf(input) })),
+      outputArg: outputs.map((output) => ({ name: `r${output.id}`, type: typeOf(output) })),
+    },
+    nodeDef: nodes.map(nodeDefOf),
+    ret: Object.fromEntries(outputs.map((output) => [`r${output.id}`, referenceTo(output)])),
+    attr: { _noinline: { b: true }, _tf_data_function: { b: true } },
+  };
+}
+
+function nodeDefOf(node: Node): NodeDef.$Shape {
+  const { op, inputs, attrs, outputs, elements } = node;
+  const attr = Object.fromEntries(
+    Object.entries(attrs).map(([name, each]) => [name, encode(each)]),
+  );
+  if (elements) {
+    const dtype = typeOf(outputs[0]);
+    const tensorShape = { dim: outputs[0].shape.map((size) => ({ size })) };
+    attr.dtype = { type: dtype };
+    attr.value = { tensor: { dtype, tensorShape, tensorContent: new Uint8Array(elements.buffer) } };
+  }
+  return { name: nameOf(node), op, input: inputs.map(referenceTo), attr };
+}
+
+function encode(attr: Attr): AttrValue.$Shape {
+  if (typeof attr === 'string') return { s: Buffer.from(attr) };
+  if (typeof attr === 'boolean') return { b: attr };
+  if (typeof attr === 'number') return { i: attr };
+  if (Array.isArray(attr)) return { list: { i: attr } };
+  return 'float' in attr ? { f: attr.float } : { type: DataType[attr.type] };
+}
+
+function referenceTo(output: Output): string {
+  const { node } = output;
+  if (node.op === 'Placeholder') return nameOf(node);
+  return `${nameOf(node)}:${outputName(node.op, output.id - node.outputs[0].id)}`;
+}
+
+function nameOf({ outputs }: Node): string {
+  return `n${outputs[0].id}`;
+}
+
+function typeOf({ dtype }: Output): number {
+  return DataType[dtype];
+}

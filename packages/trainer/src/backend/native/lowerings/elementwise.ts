@@ -1,0 +1,123 @@
+import type * as tf from '@tensorflow/tfjs';
+import { FusedKernel } from '../../../corrections/fused-kernels.js';
+import { add, binary, cast, clip, mul, select, sub } from '../graph/arithmetic.js';
+import { elementwise, type Operand } from '../graph/operand.js';
+import { float, forEachOp, type Lower, type Lowerings, numeric, only } from './lowering.js';
+
+/** Any normal float above 0 is at least 1 after a product with this. */
+const HUGE = 2 ** 126;
+/** Powers up to this one are multiplied out. `Pow` takes as long as a hundred products. */
+const MAX_EXPONENT = 4;
+
+const relu = (x: Operand): Operand => elementwise('Relu', [x]);
+
+function leakyRelu(x: Operand, alpha: number): Operand {
+  return elementwise('LeakyRelu', [float(x)], 'float32', { alpha: { float: alpha } });
+}
+
+function prelu(x: Operand, alpha: Operand): Operand {
+  return add(relu(float(x)), mul(binary('Minimum', x, 0), alpha));
+}
+
+/** Applies the activation that a convolution or a matrix product has built in. */
+export function activate(
+  x: Operand,
+  { activation = 'linear', leakyreluAlpha = 0.2 }: Partial<tf._FusedMatMulAttrs>,
+  slopes: Operand,
+): Operand {
+  if (activation === 'linear') return x;
+  if (activation === 'prelu') return prelu(x, slopes);
+  if (activation === 'leakyrelu') return leakyRelu(x, leakyreluAlpha);
+  const op = { relu: 'Relu', relu6: 'Relu6', elu: 'Elu', sigmoid: 'Sigmoid' }[activation];
+  only(op);
+  return elementwise(op, [x]);
+}
+
+/** For an op that does not broadcast. */
+function onPair(op: string, first: Operand, second: Operand): Operand {
+  return elementwise(op, [float(first).whole(), float(second).whole()]);
+}
+
+const ofNumbers =
+  (op: string): Lower =>
+  ({ a, b }) =>
+    binary(op, numeric(a), b);
+/** On integers these can fail, as division does on a zero. */
+const ofFloats =
+  (op: string): Lower =>
+  ({ a, b }) =>
+    binary(op, float(a), b);
+
+export const ELEMENTWISE: Lowerings = {
+  ...forEachOp(
+    `Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Exp Expm1 Floor Log Log1p Reciprocal
+     Relu6 Round Rsqrt Selu Sigmoid Sin Sinh Softplus Sqrt Tan Tanh`,
+    (op) =>
+      ({ x }) =>
+        elementwise(op, [float(x)]),
+  ),
+  ...forEachOp(
+    'Abs Neg Relu Sign Square',
+    (op) =>
+      ({ x }) =>
+        elementwise(op, [numeric(x)]),
+  ),
+  ...forEachOp(
+    'IsFinite IsInf IsNan',
+    (op) =>
+      ({ x }) =>
+        elementwise(op, [float(x)], 'bool'),
+  ),
+  LeakyRelu: ({ x }, { alpha }: tf.LeakyReluAttrs) => leakyRelu(x, alpha),
+  Prelu: ({ x, alpha }) => prelu(x, alpha),
+  ClipByValue: ({ x }, { clipValueMin, clipValueMax }: tf.ClipByValueAttrs) =>
+    clip(float(x), clipValueMin, clipValueMax),
+  // Comparing and choosing would not be vectorised.
+  Step({ x }, { alpha = 0 }: tf.StepAttrs) {
+    const isAbove = clip(mul(float(x), HUGE), 0, 1);
+    return alpha === 0 ? isAbove : add(isAbove, mul(sub(x.like(1), isAbove), alpha));
+  },
+
+  Add: ofNumbers('AddV2'),
+  Multiply: ofNumbers('Mul'),
+  ...forEachOp('Sub Maximum Minimum SquaredDifference', ofNumbers),
+  ...forEachOp('RealDiv FloorDiv Atan2', ofFloats),
+  Mod: ofFloats('FloorMod'),
+  Pow({ a, b }) {
+    const exponent = b.uniform ?? 0;
+    if (!(Number.isInteger(exponent) && exponent >= 1 && exponent <= MAX_EXPONENT))
+      return binary('Pow', float(a), b);
+    return mul(new Array<Operand>(exponent).fill(a).reduce(mul), a.like(1, b.shape));
+  },
+  // TensorFlow's `AddN` starts with whichever input it may overwrite, so its rounding varies.
+  AddN: (terms) => Object.values(terms).map(numeric).reduce(add),
+
+  ...forEachOp(
+    'Greater GreaterEqual Less LessEqual',
+    (op) =>
+      ({ a, b }) =>
+        binary(op, numeric(a), b, 'bool'),
+  ),
+  ...forEachOp(
+    'Equal NotEqual LogicalAnd LogicalOr',
+    (op) =>
+      ({ a, b }) =>
+        binary(op, a, b, 'bool'),
+  ),
+  LogicalNot: ({ x }) => elementwise('LogicalNot', [x]),
+  Select({ condition, t, e }) {
+    only(condition.rank === t.rank);
+    return select(condition, t, e);
+  },
+  Cast({ x }, { dtype }: tf.CastAttrs) {
+    only(dtype !== 'string' && dtype !== 'complex64');
+    return cast(x, dtype);
+  },
+
+  EluGrad: ({ dy, y }) => onPair('EluGrad', dy, y),
+  [FusedKernel.tanhGradient]: ({ dy, result }) => onPair('TanhGrad', result, dy),
+  [FusedKernel.sigmoidGradient]: ({ dy, result }) => onPair('SigmoidGrad', result, dy),
+  // TensorFlow's `ReluGrad` has a branch for each element. This quotient is 1 or 0, with none.
+  [FusedKernel.reluGradient]: ({ dy, result }) =>
+    mul(dy, binary('DivNoNan', float(result), result)),
+};

@@ -1,0 +1,54 @@
+import type * as tf from '@tensorflow/tfjs';
+import { FusedKernel, type NormalizeAttrs } from '../../../corrections/fused-kernels.js';
+import { add, mul, sub } from '../graph/arithmetic.js';
+import type { Attrs, Output } from '../graph/builder.js';
+import { elementwise, Operand } from '../graph/operand.js';
+import { float, type Inputs, type Lowerings, only } from './lowering.js';
+
+/** TensorFlow's batch norm takes images. */
+function asImages(x: Operand): Output {
+  const channels = x.shape[x.rank - 1];
+  if (x.rank === 4) return float(x).output;
+  return float(x).reshape([x.shape[0], x.size / x.shape[0] / channels, 1, channels]).output;
+}
+
+function attrsOf({ epsilon }: NormalizeAttrs): Attrs {
+  return { U: { type: 'float32' }, epsilon: { float: epsilon }, is_training: true };
+}
+
+/** Gives the result, the mean, the variance with Bessel's correction, and three for the gradient. */
+function normalizeBatch({ x, scale, offset }: Inputs, attrs: NormalizeAttrs): Output[] {
+  only(x.size > 0);
+  const images = asImages(x);
+  const none = x.builder.constant([], { shape: [0], dtype: 'float32' });
+  const inputs = [images, scale.output, offset.output, none, none];
+  const types = [images, ...new Array(5).fill(scale)];
+  return x.builder.multiOp('FusedBatchNormV3', inputs, types, attrsOf(attrs));
+}
+
+export const NORMALISATIONS: Lowerings = {
+  FusedBatchNorm({ x, mean, variance, scale, offset }, attrs: tf.FusedBatchNormAttrs) {
+    const inverseStd = elementwise('Rsqrt', [add(float(variance), attrs.varianceEpsilon)]);
+    const scaled = mul(sub(x, mean), scale ? mul(inverseStd, scale) : inverseStd);
+    return offset ? add(scaled, offset) : scaled;
+  },
+
+  [FusedKernel.normalizeBatch](inputs, attrs: NormalizeAttrs, builder) {
+    const [y, mean, variance] = normalizeBatch(inputs, attrs).map(
+      (output) => new Operand(builder, output),
+    );
+    const count = inputs.x.size / mean.size;
+    return [y.reshape(inputs.x.shape), mean, mul(variance, Math.max(count - 1, 1) / count)];
+  },
+
+  [FusedKernel.normalizeBatchGradient](inputs, attrs: NormalizeAttrs, builder) {
+    const { dy, x, scale } = inputs;
+    const saved = normalizeBatch(inputs, attrs).slice(3);
+    const given = [asImages(dy), asImages(x), scale.output, ...saved];
+    const types = [given[0], ...new Array(4).fill(scale)];
+    const [dx, dScale, dOffset] = builder
+      .multiOp('FusedBatchNormGradV3', given, types, attrsOf(attrs))
+      .map((output) => new Operand(builder, output));
+    return [dx.reshape(x.shape), dScale, dOffset];
+  },
+};

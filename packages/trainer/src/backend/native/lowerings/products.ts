@@ -1,0 +1,48 @@
+// Matrix products.
+import * as tf from '@tensorflow/tfjs';
+import { sizeOf } from '../../../corrections/shapes.js';
+import { add } from '../graph/arithmetic.js';
+import type { Operand } from '../graph/operand.js';
+import { activate } from './elementwise.js';
+import { float, type Inputs, type Lowerings, only } from './lowering.js';
+
+/** Adds the bias and applies the activation of a fused kernel. */
+export function finishFused(
+  product: Operand,
+  { bias, preluActivationWeights }: Inputs,
+  attrs: Partial<tf._FusedMatMulAttrs>,
+): Operand {
+  return activate(bias ? add(product, bias) : product, attrs, preluActivationWeights);
+}
+
+function matMul({ a, b }: Inputs, attrs: tf.BatchMatMulAttrs): Operand {
+  const [transposeA, transposeB] = [attrs.transposeA, attrs.transposeB].map(Boolean);
+  const [left, right] = [a, b].map((each) => float(each).shape.slice(-2));
+  const [rows, inner] = transposeA ? left.toReversed() : left;
+  const [innerOfB, columns] = transposeB ? right.toReversed() : right;
+  only(a.rank >= 2 && b.rank >= 2 && inner === innerOfB);
+  const [batchA, batchB] = [a, b].map(({ shape }) => shape.slice(0, -2));
+  const batch = tf.backend_util.assertAndGetBroadcastShape(batchA, batchB);
+  const shape = [...batch, rows, columns];
+  if (a.size === 0 || b.size === 0) return a.like(0, shape);
+
+  // One matrix for the whole batch makes a single large product.
+  const count = sizeOf(batch);
+  if (sizeOf(batchB) === 1 && (count === 1 || !transposeA)) {
+    return a
+      .reshape([count * left[0], left[1]])
+      .apply('MatMul', [b.reshape(right).output], [count * rows, columns], {
+        transpose_a: transposeA,
+        transpose_b: transposeB,
+      })
+      .reshape(shape);
+  }
+  const flags = { adj_x: transposeA, adj_y: transposeB };
+  return a.apply('BatchMatMulV2', [b.output], shape, flags);
+}
+
+export const PRODUCTS: Lowerings = {
+  BatchMatMul: matMul,
+  _FusedMatMul: (inputs, attrs: tf._FusedMatMulAttrs) =>
+    finishFused(matMul(inputs, attrs), inputs, attrs),
+};

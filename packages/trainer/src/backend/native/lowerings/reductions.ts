@@ -1,0 +1,72 @@
+import * as tf from '@tensorflow/tfjs';
+import { cast, div } from '../graph/arithmetic.js';
+import { Operand } from '../graph/operand.js';
+import { ONE_DNN } from '../one-dnn.js';
+import { axesOf, float, forEachOp, type Lowerings, numeric, only } from './lowering.js';
+
+interface ReduceAttrs {
+  axis?: number | number[];
+  /** `Max` has this name for `axis`. */
+  reductionIndices?: number | number[];
+  keepDims?: boolean;
+}
+
+/** For fewer elements than this, oneDNN takes longer to start than it saves. */
+const MIN_FOR_ONE_DNN = 8192;
+
+function reduce(op: string, x: Operand, attrs: ReduceAttrs): Operand {
+  const axes = axesOf(x, attrs.axis ?? attrs.reductionIndices);
+  only(new Set(axes).size === axes.length);
+  const kept = x.shape.map((size, axis) => (axes.includes(axis) ? 1 : size));
+  const shape = attrs.keepDims ? kept : kept.filter((_, axis) => !axes.includes(axis));
+  if (tf.util.arraysEqual(kept, x.shape)) return x.reshape(shape);
+  if (op === 'Sum' && x.uniform === 0) return x.like(0, shape);
+  return x.apply(op, [x.builder.integers(axes)], shape, { keep_dims: Boolean(attrs.keepDims) });
+}
+
+export const REDUCTIONS: Lowerings = {
+  ...forEachOp(
+    'Sum Prod Max Min',
+    (op) =>
+      ({ x }, attrs) =>
+        reduce(op, numeric(x), attrs),
+  ),
+  ...forEachOp(
+    'All Any',
+    (op) =>
+      ({ x }, attrs) =>
+        reduce(op, x, attrs),
+  ),
+  Mean: ({ x }, attrs) => reduce('Mean', cast(x, 'float32'), attrs),
+
+  ...forEachOp('ArgMax ArgMin', (op) => ({ x }, { axis }: tf.ArgMaxAttrs, builder) => {
+    const [along] = axesOf(numeric(x), axis);
+    only(x.shape[along] > 0);
+    const type = { shape: x.shape.toSpliced(along, 1), dtype: 'int32' } as const;
+    const inputs = [x.output, builder.integers(along)];
+    return new Operand(builder, builder.op(op, inputs, type, { output_type: { type: 'int32' } }));
+  }),
+
+  ...forEachOp('Cumsum Cumprod', (op) => ({ x }, attrs: tf.CumsumAttrs, builder) => {
+    const { axis, exclusive, reverse } = attrs;
+    const along = builder.integers(axesOf(x, axis)[0]);
+    return numeric(x).apply(op, [along], x.shape, { exclusive, reverse });
+  }),
+
+  Softmax({ logits }, _, builder) {
+    only(builder.hasOneDnn && logits.size >= MIN_FOR_ONE_DNN);
+    const classes = logits.shape[logits.rank - 1];
+    const rows = float(logits).reshape([logits.size / classes, classes]);
+    const shares = rows.apply('_MklSoftmax', [], rows.shape, ONE_DNN);
+    // Beside a NaN it gives zeros. Dividing by the row's sum, which is otherwise 1, spreads the NaN.
+    return div(shares, reduce('Sum', shares, { axis: 1, keepDims: true })).reshape(logits.shape);
+  },
+
+  TopK({ x }, { k, sorted }: tf.TopKAttrs, builder) {
+    const shape = x.shape.with(-1, k);
+    const types = [numeric(x).dtype, 'int32' as const].map((dtype) => ({ shape, dtype }));
+    return builder
+      .multiOp('TopKV2', [x.output, builder.integers(k)], types, { sorted })
+      .map((output) => new Operand(builder, output));
+  },
+};
