@@ -33,6 +33,18 @@ describe.runIf(hasConda())('PyTorch agrees', () => {
 describe.each(['wasm', 'tensorflow'])('on %s', (backend) => {
   beforeAll(() => use(backend));
 
+  test('Adam takes the same steps on a large weight as on a small one, and leaves copies alone', () => {
+    const after = (copies) => {
+      const weight = tf.variable(tf.tile([[0.5, -2, 0, 3]], [copies, 1]));
+      const before = weight.clone();
+      const adam = tf.train.adam(0.1, 0.8, 0.95, 0.01);
+      for (let step = 0; step < 8; step++) adam.minimize(() => weight.sin().sum(), false, [weight]);
+      expect([...before.dataSync().slice(-4)]).toEqual([0.5, -2, 0, 3]);
+      return [...weight.dataSync().slice(-4)];
+    };
+    expect(after(10_000)).toEqual(after(1).map((value) => expect.closeTo(value, 5)));
+  });
+
   test('centred RMSProp adds epsilon to the variance', () => {
     const weight = tf.variable(tf.scalar(0));
     tf.train.rmsprop(1, 0.5, 0, 0.75, true).minimize(() => weight.mul(1));

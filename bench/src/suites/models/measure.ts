@@ -74,10 +74,9 @@ await new Runner({
 }).run({ train: () => timedBatches(training), val: () => timedBatches(validation) });
 
 for (const batch of timedBatches(prediction)) {
-  tf.tidy(() =>
-    (model.predict(batch.x, { batchSize: workload.batchSize }) as tf.Tensor).dataSync(),
-  );
-  tf.dispose(batch);
+  const logits = model.predict(batch.x, { batchSize: workload.batchSize }) as tf.Tensor;
+  await logits.data();
+  tf.dispose([batch, logits]);
 }
 
 const timing: Timing = {

@@ -102,6 +102,11 @@ const CASES = {
     tf.stridedSlice(x, [0, 1], [2, 4], [1, 2]),
     x.tile([1, 2, 1, 1]),
   ],
+  "Adam's fused update": (x) => {
+    const [rate, epsilon] = [0.1, 1e-3].map((number) => tf.scalar(number));
+    const inputs = { weight: x, mean: x.sin(), meanSquare: x.exp(), gradient: x, rate, epsilon };
+    return [x, tf.engine().runKernel('AdamUpdate', inputs, { beta1: 0.9, beta2: 0.99 })];
+  },
   sums: (x) => tf.addN([x, x.cos(), x.mul(tf.range(0, 4))]),
   flip: (x) => tf.image.flipLeftRight(x),
   cast: (x) => x.toInt(),

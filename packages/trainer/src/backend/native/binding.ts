@@ -3,7 +3,7 @@
 import * as tf from '@tensorflow/tfjs';
 
 /** TensorFlow's numbers for element types. */
-export const DataType = { float32: 1, int32: 3, uint8: 4, bool: 10 } as const;
+export const DataType = { float32: 1, int32: 3, uint8: 4, bool: 10, resource: 20 } as const;
 
 /** TensorFlow's numbers for the kinds of op attribute. */
 export const AttrType = { string: 0, int: 1, float: 2, bool: 3, type: 4, shape: 5 } as const;

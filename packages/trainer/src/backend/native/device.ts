@@ -16,10 +16,10 @@ const MIN_NODES = 16;
  * Opening a session takes about as long as it saves in this many runs. The first few programs are
  * likely to be a run's steps, and get theirs on trust. Any other must have run this often already.
  */
-const RUNS_TO_PAY = 64;
+const RUNS_TO_PAY = 32;
 const FIRST_RUNS_TO_PAY = 2;
-/** The sessions that are open have at most this many nodes between them. */
-const MAX_NODES = 200_000;
+/** A session takes about 9 kB for each node. Beyond the first, those that are open stay within this. */
+const MAX_NODES = 30_000;
 
 /** A buffer's id is never 0, which a handle of the addon can be. */
 export const bufferOf = (handle: number): number => (handle < 0 ? handle : handle + 1);

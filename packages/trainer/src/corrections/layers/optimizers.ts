@@ -1,4 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
+import { type Adam, adamStep, blend } from './adam.js';
 import { keepingConstraints } from './constraints.js';
 import type { MethodChange, Stock } from './method-changes.js';
 import {
@@ -44,8 +45,15 @@ export const BUILT_IN_OPTIMIZERS: readonly { prototype: object }[] = [
   ...WITH_SLOTS,
 ];
 
-/** A later entry wraps an earlier one, so the two new updates get their gradients in slot order. */
+/** A later entry wraps an earlier one, so the new updates get their gradients in slot order. */
 export const OPTIMIZERS: MethodChange[] = [
+  {
+    classes: [tf.AdamOptimizer],
+    method: 'applyGradients',
+    reason: 'For speed: it passes over each weight fourteen times',
+    run: (stock, optimizer: Adam, gradients: NamedGradient[]) =>
+      tf.tidy(() => updateEach(stock, optimizer, gradients, adamStep(optimizer))),
+  },
   {
     classes: [tf.AdadeltaOptimizer],
     method: 'applyGradients',
@@ -118,6 +126,17 @@ function descend(
   gradients: NamedGradient[],
   stepOf: (gradient: tf.Tensor, position: number) => tf.Tensor,
 ): void {
+  updateEach(stock, optimizer, gradients, (variable, gradient, position) =>
+    variable.assign(tf.sub(variable, stepOf(gradient, position))),
+  );
+}
+
+function updateEach(
+  stock: Stock,
+  optimizer: object,
+  gradients: NamedGradient[],
+  update: (variable: tf.Variable, gradient: tf.Tensor, position: number) => void,
+): void {
   // Given no gradients, the stock update makes any missing slots and counts the iteration.
   stock(
     optimizer,
@@ -125,12 +144,6 @@ function descend(
   );
   gradients.forEach((gradient, position) => {
     const { tensor } = gradient;
-    const variable = variableOf(gradient);
-    if (tensor) tf.tidy(() => variable.assign(tf.sub(variable, stepOf(tensor, position))));
+    if (tensor) tf.tidy(() => update(variableOf(gradient), tensor, position));
   });
-}
-
-/** Moves a running average towards a value. */
-function blend(average: tf.Variable, value: tf.Tensor, decay: number): void {
-  average.assign(tf.add(tf.mul(average, decay), tf.mul(value, 1 - decay)));
 }

@@ -165,11 +165,11 @@ export class LazyBackend extends tf.KernelBackend {
     return this.storage.find(dataId)?.refs ?? 0;
   }
 
-  /** The engine calls this only when a variable takes a value. */
+  /** The engine calls this when a variable takes a value, and a native kernel to share its input. */
   override incRef(dataId: DataId): void {
     const value = this.storage.get(dataId);
     value.refs++;
-    value.isState = true;
+    value.isState ||= tf.engine().state.kernelDepth === 0;
   }
 
   override disposeData(dataId: DataId, force = false): boolean {

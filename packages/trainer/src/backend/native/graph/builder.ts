@@ -5,7 +5,14 @@ import type { DataType } from '../binding.js';
 export type ElementType = keyof typeof DataType;
 
 /** The value of an op's attribute. A plain number is an integer. */
-export type Attr = string | number | boolean | number[] | { float: number } | { type: ElementType };
+export type Attr =
+  | string
+  | number
+  | boolean
+  | number[]
+  | { float: number }
+  | { type: ElementType }
+  | { shape: number[] };
 export type Attrs = Record<string, Attr>;
 
 /** The shape and element type of a tensor. */
@@ -16,17 +23,20 @@ export interface TensorType {
 
 /** A tensor that a node gives. */
 export interface Output extends TensorType {
-  /** Unique within its graph. */
+  /** Unique within its graph. A node's outputs have the ids that follow its own. */
   readonly id: number;
   readonly node: Node;
 }
 
 /** A TensorFlow op, or `Const`, or `Placeholder` for an input of the graph. */
 export interface Node {
+  readonly id: number;
   op: string;
   inputs: Output[];
   attrs: Attrs;
   readonly outputs: Output[];
+  /** The nodes that must have run first, though it takes no input from them. */
+  readonly after?: Node[];
   /** The elements of a constant. */
   readonly elements?: tf.TypedArray;
 }
@@ -45,14 +55,14 @@ export class Builder {
   /** Whether oneDNN's ops may be used by name. */
   readonly hasOneDnn: boolean;
   readonly #known = new Map<string, Output[]>();
-  #outputCount = 0;
+  #lastId = 0;
 
   constructor(hasOneDnn: boolean) {
     this.hasOneDnn = hasOneDnn;
   }
 
   placeholder(type: TensorType): Output {
-    return this.#add({ op: 'Placeholder', inputs: [], attrs: {}, outputs: [] }, [type])[0];
+    return this.#add({ op: 'Placeholder', inputs: [], attrs: {} }, [type]).outputs[0];
   }
 
   constant(numbers: ArrayLike<number>, type: TensorType): Output {
@@ -62,7 +72,7 @@ export class Builder {
     );
     elements.set(numbers);
     const add = (): Output[] =>
-      this.#add({ op: 'Const', inputs: [], attrs: {}, outputs: [], elements }, [type]);
+      this.#add({ op: 'Const', inputs: [], attrs: {}, elements }, [type]).outputs;
     if (numbers.length > MAX_SHARED_ELEMENTS) return add()[0];
     const text = Object.is(numbers[0], -0) ? `-${elements}` : elements;
     return this.#once(`${type.dtype} ${type.shape} ${text}`, add)[0];
@@ -82,8 +92,13 @@ export class Builder {
     for (const { id } of inputs) key += ` ${id}`;
     return this.#once(key, () => {
       const typed = UNTYPED.test(op) ? { ...attrs } : { T: { type: inputs[0].dtype }, ...attrs };
-      return this.#add({ op, inputs, attrs: typed, outputs: [] }, types);
+      return this.#add({ op, inputs, attrs: typed }, types).outputs;
     });
+  }
+
+  /** Writes an op that makes, changes or reads a variable. No two of these are the same. */
+  effect(op: string, inputs: Output[], types: TensorType[], attrs: Attrs, after?: Node[]): Node {
+    return this.#add({ op, inputs, attrs, after }, types);
   }
 
   reshape(x: Output, shape: number[]): Output {
@@ -101,13 +116,17 @@ export class Builder {
     return outputs;
   }
 
-  #add(node: Node, types: TensorType[]): Output[] {
+  #add(
+    { op, inputs, attrs, after, elements }: Omit<Node, 'id' | 'outputs'>,
+    types: TensorType[],
+  ): Node {
+    const node: Node = { id: ++this.#lastId, op, inputs, attrs, after, elements, outputs: [] };
     for (const { shape, dtype } of types) {
       tf.util.assertNonNegativeIntegerDimensions(shape);
-      node.outputs.push({ id: this.#outputCount++, node, shape, dtype });
+      node.outputs.push({ id: ++this.#lastId, node, shape, dtype });
     }
     this.nodes.push(node);
-    return node.outputs;
+    return node;
   }
 }
 

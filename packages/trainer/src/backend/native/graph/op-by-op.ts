@@ -61,6 +61,7 @@ function toOpAttr(name: string, value: Attr): OpAttr {
   if (typeof value === 'string') return { name, type: AttrType.string, value };
   if (typeof value === 'boolean') return { name, type: AttrType.bool, value };
   if (typeof value === 'number' || Array.isArray(value)) return { name, type: AttrType.int, value };
+  if ('shape' in value) return { name, type: AttrType.shape, value: value.shape };
   return 'float' in value
     ? { name, type: AttrType.float, value: value.float }
     : { name, type: AttrType.type, value: DataType[value.type] };

@@ -13,6 +13,8 @@ const OPS_BY_NAMES: Record<string, string> = {
   out: 'Cumprod Cumsum',
   product: 'MatMul',
   resized_images: 'ResizeBilinear ResizeNearestNeighbor',
+  resource: 'VarHandleOp',
+  value: 'ReadVariableOp',
   softmax: '_MklSoftmax',
   'values indices': 'TopKV2',
   'output workspace': '_MklNativeMaxPool _MklNativeMaxPool3D',

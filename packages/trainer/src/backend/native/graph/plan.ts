@@ -63,13 +63,18 @@ function lowerGraph(builder: Builder, graph: Graph, inputs: Operand[]): Operand[
 /** In the order in which they were written, except that a later node goes before one that uses it. */
 function neededNodes({ nodes }: Builder, outputs: Output[]): Node[] {
   const needed = new Set(outputs.map(({ node }) => node));
-  for (const { inputs } of needed) for (const { node } of inputs) needed.add(node);
+  for (const node of needed) for (const earlier of prerequisites(node)) needed.add(earlier);
   const ordered: Node[] = [];
   const place = (node: Node): void => {
     if (!needed.delete(node) || node.op === 'Placeholder') return;
-    for (const input of node.inputs) place(input.node);
+    prerequisites(node).forEach(place);
     ordered.push(node);
   };
   nodes.forEach(place);
   return ordered;
+}
+
+function prerequisites({ inputs, after }: Node): Node[] {
+  const sources = inputs.map(({ node }) => node);
+  return after ? sources.concat(after) : sources;
 }

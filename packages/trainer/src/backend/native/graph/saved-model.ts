@@ -4,6 +4,7 @@ import {
   type FunctionDef,
   type NodeDef,
   SavedModel,
+  type TensorShapeProto,
 } from '../../../../generated/saved-model.js';
 import { DataType } from '../binding.js';
 import type { Attr, Node, Output } from './builder.js';
@@ -74,17 +75,18 @@ function functionOf({ inputs, nodes, outputs }: Plan): FunctionDef.$Shape {
 }
 
 function nodeDefOf(node: Node): NodeDef.$Shape {
-  const { op, inputs, attrs, outputs, elements } = node;
+  const { op, inputs, attrs, outputs, after = [], elements } = node;
   const attr = Object.fromEntries(
     Object.entries(attrs).map(([name, each]) => [name, encode(each)]),
   );
   if (elements) {
     const dtype = typeOf(outputs[0]);
-    const tensorShape = { dim: outputs[0].shape.map((size) => ({ size })) };
+    const tensorShape = shapeProto(outputs[0].shape);
     attr.dtype = { type: dtype };
     attr.value = { tensor: { dtype, tensorShape, tensorContent: new Uint8Array(elements.buffer) } };
   }
-  return { name: nameOf(node), op, input: inputs.map(referenceTo), attr };
+  const input = [...inputs.map(referenceTo), ...after.map((earlier) => `^${nameOf(earlier)}`)];
+  return { name: nameOf(node), op, input, attr };
 }
 
 function encode(attr: Attr): AttrValue.$Shape {
@@ -92,17 +94,22 @@ function encode(attr: Attr): AttrValue.$Shape {
   if (typeof attr === 'boolean') return { b: attr };
   if (typeof attr === 'number') return { i: attr };
   if (Array.isArray(attr)) return { list: { i: attr } };
+  if ('shape' in attr) return { shape: shapeProto(attr.shape) };
   return 'float' in attr ? { f: attr.float } : { type: DataType[attr.type] };
 }
 
 function referenceTo(output: Output): string {
   const { node } = output;
   if (node.op === 'Placeholder') return nameOf(node);
-  return `${nameOf(node)}:${outputName(node.op, output.id - node.outputs[0].id)}`;
+  return `${nameOf(node)}:${outputName(node.op, output.id - node.id - 1)}`;
 }
 
-function nameOf({ outputs }: Node): string {
-  return `n${outputs[0].id}`;
+function shapeProto(shape: number[]): TensorShapeProto.$Shape {
+  return { dim: shape.map((size) => ({ size })) };
+}
+
+function nameOf({ id }: Node): string {
+  return `n${id}`;
 }
 
 function typeOf({ dtype }: Output): number {

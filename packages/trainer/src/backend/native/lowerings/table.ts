@@ -3,6 +3,7 @@ import type { KernelTraits } from '../../device.js';
 import { gatherBound, type IndexBound, type KernelCall, specOf } from '../../graph.js';
 import { Builder, type ElementType } from '../graph/builder.js';
 import { Operand } from '../graph/operand.js';
+import { ADAM } from './adam.js';
 import { ELEMENTWISE } from './elementwise.js';
 import { INDEXING } from './indexing.js';
 import type { Lowerings } from './lowering.js';
@@ -23,6 +24,7 @@ export const LOWERINGS: Lowerings = {
   ...WINDOWS,
   ...NORMALISATIONS,
   ...RANDOM,
+  ...ADAM,
 };
 
 export function lowerKernel(
