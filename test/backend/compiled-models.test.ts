@@ -45,6 +45,24 @@ async function train(name, options, stopAt?) {
   return JSON.parse(stdout);
 }
 
+test.runIf(hasConda())('signals, as from a profiler, do no harm to matrix products', async () => {
+  const { code, stderr } = await runScript(`
+    import { Session } from 'node:inspector/promises';
+    import { useBackend } from '@pkg/trainer';
+    import * as tf from '@tensorflow/tfjs';
+
+    await useBackend('tensorflow', { log() {} });
+    const profiler = new Session();
+    profiler.connect();
+    await profiler.post('Profiler.enable');
+    await profiler.post('Profiler.setSamplingInterval', { interval: 50 });
+    await profiler.post('Profiler.start');
+    const [x, w] = [tf.randomNormal([64, 640]), tf.randomNormal([640, 256])];
+    const gradient = tf.grads((a, b) => a.matMul(b).square().sum());
+    for (let step = 0; step < 500; step++) tf.tidy(() => void gradient([x, w])[1].dataSync());`);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+});
+
 describe.runIf(hasConda())(
   'a compiled run is the eager one to rounding, and a resumed one in every bit',
   () => {

@@ -7,16 +7,18 @@ import { createRequire } from 'node:module';
 const PACKAGES = ['@tensorflow/tfjs', '@tensorflow/tfjs-core', '@tensorflow/tfjs-layers'];
 
 const verdicts = new WeakMap<object, boolean>();
-let sources: string[] | undefined;
+/** The methods of one class lie within about this many characters of each other. */
+const NEARBY = 20_000;
+
+let source: string | undefined;
+let lastFound = 0;
 
 /** Whether a function or class is part of TensorFlow.js, or is one of our corrections to it. */
 export function isBuiltIn(code: object): boolean {
   let verdict = verdicts.get(code);
   if (verdict === undefined) {
     // A list made at start-up would not do: a user's module may have patched TensorFlow.js by then.
-    const text = Function.prototype.toString.call(code);
-    sources ??= readSources();
-    verdict = sources.some((source) => source.includes(text));
+    verdict = isInSource(Function.prototype.toString.call(code));
     verdicts.set(code, verdict);
   }
   return verdict;
@@ -28,7 +30,16 @@ export function markBuiltIn<Code extends object>(code: Code): Code {
   return code;
 }
 
-function readSources(): string[] {
+function isInSource(text: string): boolean {
+  source ??= readSource();
+  // Questions come class by class, so the search starts near the last answer.
+  const near = source.indexOf(text, lastFound - NEARBY);
+  const found = near >= 0 ? near : source.indexOf(text);
+  if (found >= 0) lastFound = found;
+  return found >= 0;
+}
+
+function readSource(): string {
   const require = createRequire(createRequire(import.meta.url).resolve('@tensorflow/tfjs'));
-  return PACKAGES.map((name) => readFileSync(require.resolve(name), 'utf8'));
+  return PACKAGES.map((name) => readFileSync(require.resolve(name), 'utf8')).join('');
 }

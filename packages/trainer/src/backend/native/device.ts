@@ -96,9 +96,8 @@ export class NativeDevice implements Device {
     if (this.#hasFailed || plan.nodes.length < MIN_NODES || runs < FIRST_RUNS_TO_PAY) return false;
     const open = [...this.#executables.values()].filter((each) => each.hasSession);
     const nodes = open.reduce((total, each) => total + each.plan.nodes.length, plan.nodes.length);
-    return (
-      runs >= Math.min(FIRST_RUNS_TO_PAY * 2 ** open.length, RUNS_TO_PAY) && nodes <= MAX_NODES
-    );
+    if (open.length > 0 && nodes > MAX_NODES) return false;
+    return runs >= Math.min(FIRST_RUNS_TO_PAY * 2 ** open.length, RUNS_TO_PAY);
   }
 
   #openSession(executable: Executable, inputs: number[], outputs: number[]): void {

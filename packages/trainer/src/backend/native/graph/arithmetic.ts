@@ -1,7 +1,7 @@
 // Elementwise ops that are left out, or worked out at once, where their inputs allow it.
 import * as tf from '@tensorflow/tfjs';
 import type { ElementType } from './builder.js';
-import { elementwise, type Operand } from './operand.js';
+import { elementwise, Operand } from './operand.js';
 
 interface Rule {
   /** The result for two known numbers. */
@@ -36,7 +36,15 @@ export function binary(
     if (knownB !== undefined && knownB === rule.neutral) return a.broadcastTo(shape);
     if (rule.commutes && knownA === rule.neutral) return b.broadcastTo(shape);
   }
+  // The gradient of a difference negates a term, only to add it to others.
+  if (op === 'AddV2' && b.stored.node.op === 'Neg') return binary('Sub', a, negated(b));
+  if (op === 'AddV2' && a.stored.node.op === 'Neg') return binary('Sub', b, negated(a));
   return elementwise(op, [a, b], dtype);
+}
+
+/** The tensor that this one is the `Neg` of. */
+function negated({ builder, stored, shape, compactShape }: Operand): Operand {
+  return new Operand(builder, stored.node.inputs[0], shape, compactShape);
 }
 
 export const add = (a: Operand, b: Operand | number): Operand => binary('AddV2', a, b);

@@ -26,6 +26,8 @@ export interface Output extends TensorType {
   /** Unique within its graph. A node's outputs have the ids that follow its own. */
   readonly id: number;
   readonly node: Node;
+  /** The nodes of which it is the newest input. */
+  readonly users: Node[];
 }
 
 /** A TensorFlow op, or `Const`, or `Placeholder` for an input of the graph. */
@@ -33,6 +35,7 @@ export interface Node {
   readonly id: number;
   op: string;
   inputs: Output[];
+  /** `T` may be left out where it is the type of the first input. */
   attrs: Attrs;
   readonly outputs: Output[];
   /** The nodes that must have run first, though it takes no input from them. */
@@ -41,8 +44,7 @@ export interface Node {
   readonly elements?: tf.TypedArray;
 }
 
-/** The ops that have no attribute `T`. Any other has its first input's type there, by default. */
-const UNTYPED = /^(Logical.*|All|Any|Cast|GatherV2)$/;
+const NO_ATTRS: Attrs = {};
 /** Larger constants are not compared with each other. */
 const MAX_SHARED_ELEMENTS = 64;
 
@@ -54,8 +56,8 @@ export class Builder {
   readonly nodes: Node[] = [];
   /** Whether oneDNN's ops may be used by name. */
   readonly hasOneDnn: boolean;
-  readonly #known = new Map<string, Output[]>();
-  #lastId = 0;
+  lastId = 0;
+  readonly #constants = new Map<string, Output>();
 
   constructor(hasOneDnn: boolean) {
     this.hasOneDnn = hasOneDnn;
@@ -71,11 +73,12 @@ export class Builder {
       numbers.length,
     );
     elements.set(numbers);
-    const add = (): Output[] =>
-      this.#add({ op: 'Const', inputs: [], attrs: {}, elements }, [type]).outputs;
-    if (numbers.length > MAX_SHARED_ELEMENTS) return add()[0];
-    const text = Object.is(numbers[0], -0) ? `-${elements}` : elements;
-    return this.#once(`${type.dtype} ${type.shape} ${text}`, add)[0];
+    const add = (): Output =>
+      this.#add({ op: 'Const', inputs: [], attrs: NO_ATTRS, elements }, [type]).outputs[0];
+    if (numbers.length > MAX_SHARED_ELEMENTS) return add();
+    const key = `${type.dtype} ${type.shape} ${Object.is(numbers[0], -0) ? '-' : ''}${elements}`;
+    if (!this.#constants.has(key)) this.#constants.set(key, add());
+    return this.#constants.get(key) as Output;
   }
 
   /** A shape, an axis or the like. */
@@ -87,13 +90,15 @@ export class Builder {
     return this.multiOp(op, inputs, [type], attrs)[0];
   }
 
-  multiOp(op: string, inputs: Output[], types: TensorType[], attrs?: Attrs): Output[] {
-    let key = attrs ? op + JSON.stringify(attrs) : op;
-    for (const { id } of inputs) key += ` ${id}`;
-    return this.#once(key, () => {
-      const typed = UNTYPED.test(op) ? { ...attrs } : { T: { type: inputs[0].dtype }, ...attrs };
-      return this.#add({ op, inputs, attrs: typed }, types).outputs;
-    });
+  multiOp(op: string, inputs: Output[], types: TensorType[], attrs: Attrs = NO_ATTRS): Output[] {
+    // An equal node would be among the users of each input, and the newest input has the fewest.
+    const { users } = inputs.reduce((newest, input) => (input.id > newest.id ? input : newest));
+    let node = users.find((user) => isSameCall(user, op, inputs, attrs));
+    if (!node) {
+      node = this.#add({ op, inputs, attrs }, types);
+      users.push(node);
+    }
+    return node.outputs;
   }
 
   /** Writes an op that makes, changes or reads a variable. No two of these are the same. */
@@ -107,27 +112,26 @@ export class Builder {
     return this.op('Reshape', [x, this.integers(shape)], { shape, dtype: x.dtype });
   }
 
-  #once(key: string, add: () => Output[]): Output[] {
-    let outputs = this.#known.get(key);
-    if (!outputs) {
-      outputs = add();
-      this.#known.set(key, outputs);
-    }
-    return outputs;
-  }
-
   #add(
     { op, inputs, attrs, after, elements }: Omit<Node, 'id' | 'outputs'>,
     types: TensorType[],
   ): Node {
-    const node: Node = { id: ++this.#lastId, op, inputs, attrs, after, elements, outputs: [] };
+    const node: Node = { id: ++this.lastId, op, inputs, attrs, after, elements, outputs: [] };
     for (const { shape, dtype } of types) {
-      tf.util.assertNonNegativeIntegerDimensions(shape);
-      node.outputs.push({ id: ++this.#lastId, node, shape, dtype });
+      node.outputs.push({ id: ++this.lastId, node, shape, dtype, users: [] });
     }
     this.nodes.push(node);
     return node;
   }
+}
+
+function isSameCall(node: Node, op: string, inputs: Output[], attrs: Attrs): boolean {
+  return (
+    node.op === op &&
+    node.inputs.length === inputs.length &&
+    node.inputs.every((input, index) => input === inputs[index]) &&
+    (node.attrs === attrs || JSON.stringify(node.attrs) === JSON.stringify(attrs))
+  );
 }
 
 function shapeOf(numbers: number | number[] | number[][]): number[] {

@@ -8,9 +8,9 @@ const MIN_TERMS = 3;
 
 /** Rewrites each such sum among the nodes, in place. */
 export function mergeProducts(builder: Builder, nodes: Node[], outputs: Output[]): void {
-  const uses = new Map<Output, number>();
-  for (const used of [outputs, ...nodes.map(({ inputs }) => inputs)])
-    for (const output of used) uses.set(output, (uses.get(output) ?? 0) + 1);
+  const uses = new Int32Array(builder.lastId + 1);
+  for (const { id } of outputs) uses[id]++;
+  for (const { inputs } of nodes) for (const { id } of inputs) uses[id]++;
 
   /** The products that each node is the sum of. */
   const sums = new Map<Node, Node[]>();
@@ -19,7 +19,7 @@ export function mergeProducts(builder: Builder, nodes: Node[], outputs: Output[]
     if (node.op !== 'AddV2') continue;
     const isMergeable = (input: Output): boolean =>
       sums.has(input.node) &&
-      uses.get(input) === 1 &&
+      uses[input.id] === 1 &&
       String(input.shape) === String(node.outputs[0].shape);
     if (!node.inputs.every(isMergeable)) continue;
     const [terms, more] = node.inputs.map((input) => sums.get(input.node) as Node[]);
@@ -36,18 +36,20 @@ export function mergeProducts(builder: Builder, nodes: Node[], outputs: Output[]
         terms.map((term) => term.inputs[side]),
       ),
     );
-    Object.assign(sum, { op: 'MatMul', inputs, attrs: terms[0].attrs });
+    Object.assign(sum, { op: terms[0].op, inputs, attrs: terms[0].attrs });
   }
 }
 
 function isSmallProduct({ op, attrs, inputs }: Node): boolean {
-  return (
-    op === 'MatMul' && !!attrs.transpose_a && !attrs.transpose_b && inputs[0].shape[0] <= MAX_ROWS
-  );
+  if (op !== 'BatchMatMulV2' || !attrs.adj_x || attrs.adj_y) return false;
+  return inputs.every(({ shape }) => shape.length === 2 && shape[0] <= MAX_ROWS);
 }
 
 function stackRows(builder: Builder, matrices: Output[]): Output {
   const rows = matrices.reduce((total, { shape }) => total + shape[0], 0);
   const type = { shape: [rows, matrices[0].shape[1]], dtype: matrices[0].dtype };
-  return builder.op('ConcatV2', [...matrices, builder.integers(0)], type, { N: matrices.length });
+  return builder.op('ConcatV2', [...matrices, builder.integers(0)], type, {
+    N: matrices.length,
+    T: { type: type.dtype },
+  });
 }

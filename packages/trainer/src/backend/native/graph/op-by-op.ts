@@ -6,55 +6,50 @@ import type { Plan } from './plan.js';
 export type RunPlan = (inputs: number[]) => number[];
 
 /** Runs a plan with one call of the addon for each op. Nothing needs loading for that. */
-export function opByOp(binding: Binding, { inputs, nodes, outputs }: Plan): RunPlan {
-  const lastUse = new Map<Output, number>();
-  nodes.forEach((node, position) => {
-    for (const output of node.outputs) lastUse.set(output, position);
-    for (const input of node.inputs) lastUse.set(input, position);
-  });
-  for (const kept of [...inputs, ...outputs]) lastUse.delete(kept);
-  const steps = nodes.map((node) => ({
-    node,
-    attrs: toOpAttrs(node.attrs),
-    /** The tensors that are needed no more once this node has run. */
-    spent: [] as Output[],
-  }));
-  for (const [output, position] of lastUse) steps[position].spent.push(output);
+export function opByOp(binding: Binding, { inputs, nodes, outputs, lastId }: Plan): RunPlan {
+  /** By the id of each tensor, the id of the last node that needs it. The caller needs some too. */
+  const lastUser = new Int32Array(lastId + 1);
+  for (const node of nodes) {
+    for (const { id } of node.outputs) lastUser[id] = node.id;
+    for (const { id } of node.inputs) lastUser[id] = node.id;
+  }
+  for (const { id } of [...inputs, ...outputs]) lastUser[id] = 0;
 
   return (given) => {
-    const handles = new Map(inputs.map((input, index) => [input, given[index]]));
-    const handleOf = (output: Output): number => handles.get(output) as number;
-    const take = (output: Output): number => {
-      const handle = handleOf(output);
-      handles.delete(output);
-      return handle;
+    const handles = new Array<number | undefined>(lastId + 1);
+    const handleOf = ({ id }: Output): number => handles[id] as number;
+    const free = ({ id }: Output): void => {
+      if (handles[id] !== undefined) binding.deleteTensor(handles[id]);
+      handles[id] = undefined;
     };
+    for (const [index, { id }] of inputs.entries()) handles[id] = given[index];
     try {
-      for (const { node, attrs, spent } of steps) {
-        const [first] = node.outputs;
-        if (node.elements) {
-          handles.set(
-            first,
-            binding.createTensor(first.shape, DataType[first.dtype], node.elements),
-          );
+      for (const node of nodes) {
+        const { id, op, attrs, elements, outputs: results } = node;
+        if (elements) {
+          const [{ shape, dtype }] = results;
+          handles[id + 1] = binding.createTensor(shape, DataType[dtype], elements);
         } else {
-          binding
-            .executeOp(node.op, attrs, node.inputs.map(handleOf), node.outputs.length)
-            .forEach(({ id }, index) => void handles.set(node.outputs[index], id));
+          const operands = node.inputs.map(handleOf);
+          const made = binding.executeOp(op, toOpAttrs(attrs), operands, results.length);
+          for (let index = 0; index < made.length; index++)
+            handles[id + 1 + index] = made[index].id;
         }
-        for (const output of spent) binding.deleteTensor(take(output));
+        for (const input of node.inputs) if (lastUser[input.id] === id) free(input);
+        for (const result of results) if (lastUser[result.id] === id) free(result);
       }
-      return outputs.map(take);
-    } finally {
-      // Any others are left only after a failure.
-      inputs.forEach(take);
-      for (const handle of handles.values()) binding.deleteTensor(handle);
+    } catch (error) {
+      for (const node of nodes) node.outputs.forEach(free);
+      throw error;
     }
+    return outputs.map(handleOf);
   };
 }
 
 export function toOpAttrs(attrs: Attrs): OpAttr[] {
-  return Object.entries(attrs).map(([name, attr]) => toOpAttr(name, attr));
+  const list: OpAttr[] = [];
+  for (const name in attrs) list.push(toOpAttr(name, attrs[name]));
+  return list;
 }
 
 function toOpAttr(name: string, value: Attr): OpAttr {

@@ -120,7 +120,19 @@ export function elementwise(
   dtype: ElementType = operands[0].dtype,
   attrs?: Attrs,
 ): Operand {
-  const { builder } = operands[0];
+  const [{ builder, stored, shape: firstShape, compactShape: firstCompact }] = operands;
+  const isLikeFirst = (each: Operand): boolean =>
+    each.stored.shape.length === 0
+      ? each.rank === 0
+      : arraysEqual(each.stored.shape, stored.shape) &&
+        arraysEqual(each.shape, firstShape) &&
+        arraysEqual(each.compactShape, firstCompact);
+  // Most calls are of this kind, and need none of the work below.
+  if (operands.every(isLikeFirst)) {
+    const inputs = operands.map((each) => each.stored);
+    const output = builder.op(op, inputs, { shape: stored.shape, dtype }, attrs);
+    return new Operand(builder, output, firstShape, firstCompact);
+  }
   const shape = operands.map((each) => each.shape).reduce(broadcastShape);
   const parts = operands.map((each) => withRank(each.compactShape, shape.length));
   const compactShape = parts.reduce(broadcastShape);

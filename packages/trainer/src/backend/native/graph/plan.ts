@@ -13,6 +13,8 @@ export interface Plan {
   readonly nodes: Node[];
   /** All different, and none of them an input. */
   readonly outputs: Output[];
+  /** No node or output has a higher id. */
+  readonly lastId: number;
 }
 
 export function planOf({ graph, feeds }: Program, hasOneDnn: boolean): Plan {
@@ -34,7 +36,7 @@ export function planOf({ graph, feeds }: Program, hasOneDnn: boolean): Plan {
     return own;
   });
   mergeProducts(builder, neededNodes(builder, outputs), outputs);
-  return { inputs, nodes: neededNodes(builder, outputs), outputs };
+  return { inputs, nodes: neededNodes(builder, outputs), outputs, lastId: builder.lastId };
 }
 
 function lowerGraph(builder: Builder, graph: Graph, inputs: Operand[]): Operand[] {
@@ -61,20 +63,26 @@ function lowerGraph(builder: Builder, graph: Graph, inputs: Operand[]): Operand[
 }
 
 /** In the order in which they were written, except that a later node goes before one that uses it. */
-function neededNodes({ nodes }: Builder, outputs: Output[]): Node[] {
-  const needed = new Set(outputs.map(({ node }) => node));
-  for (const node of needed) for (const earlier of prerequisites(node)) needed.add(earlier);
+function neededNodes({ nodes, lastId }: Builder, outputs: Output[]): Node[] {
+  const isWanted = new Uint8Array(lastId + 1);
+  const unvisited = outputs.map(({ node }) => node);
+  const want = (node: Node): unknown => unvisited.push(node);
+  for (let node = unvisited.pop(); node; node = unvisited.pop()) {
+    if (!isWanted[node.id]) forPrerequisites(node, want);
+    isWanted[node.id] = 1;
+  }
   const ordered: Node[] = [];
   const place = (node: Node): void => {
-    if (!needed.delete(node) || node.op === 'Placeholder') return;
-    prerequisites(node).forEach(place);
+    if (!isWanted[node.id] || node.op === 'Placeholder') return;
+    isWanted[node.id] = 0;
+    forPrerequisites(node, place);
     ordered.push(node);
   };
   nodes.forEach(place);
   return ordered;
 }
 
-function prerequisites({ inputs, after }: Node): Node[] {
-  const sources = inputs.map(({ node }) => node);
-  return after ? sources.concat(after) : sources;
+function forPrerequisites({ inputs, after }: Node, visit: (node: Node) => unknown): void {
+  for (const { node } of inputs) visit(node);
+  after?.forEach(visit);
 }

@@ -8,7 +8,7 @@ import {
 } from '../../../../generated/saved-model.js';
 import { DataType } from '../binding.js';
 import type { Attr, Node, Output } from './builder.js';
-import { outputName } from './output-names.js';
+import { hasTypeAttr, outputName } from './op-signatures.js';
 import type { Plan } from './plan.js';
 
 /** A SavedModel, and the names that the binding needs to load and run it. */
@@ -79,6 +79,7 @@ function nodeDefOf(node: Node): NodeDef.$Shape {
   const attr = Object.fromEntries(
     Object.entries(attrs).map(([name, each]) => [name, encode(each)]),
   );
+  if (hasTypeAttr(op)) attr.T ??= { type: typeOf(inputs[0]) };
   if (elements) {
     const dtype = typeOf(outputs[0]);
     const tensorShape = shapeProto(outputs[0].shape);

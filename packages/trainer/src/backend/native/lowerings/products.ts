@@ -26,19 +26,16 @@ function matMul({ a, b }: Inputs, attrs: tf.BatchMatMulAttrs): Operand {
   const shape = [...batch, rows, columns];
   if (a.size === 0 || b.size === 0) return a.like(0, shape);
 
-  // One matrix for the whole batch makes a single large product.
-  const count = sizeOf(batch);
-  if (sizeOf(batchB) === 1 && (count === 1 || !transposeA)) {
-    return a
-      .reshape([count * left[0], left[1]])
-      .apply('MatMul', [b.reshape(right).output], [count * rows, columns], {
-        transpose_a: transposeA,
-        transpose_b: transposeB,
-      })
-      .reshape(shape);
-  }
+  // Never `MatMul`: its oneDNN code moves the stack into the heap, where a signal then does damage.
   const flags = { adj_x: transposeA, adj_y: transposeB };
-  return a.apply('BatchMatMulV2', [b.output], shape, flags);
+  const count = sizeOf(batch);
+  if (sizeOf(batchB) > 1 || (count > 1 && transposeA))
+    return a.apply('BatchMatMulV2', [b.output], shape, flags);
+  // One matrix for the whole batch makes a single large product.
+  return a
+    .reshape([count * left[0], left[1]])
+    .apply('BatchMatMulV2', [b.reshape(right).output], [count * rows, columns], flags)
+    .reshape(shape);
 }
 
 export const PRODUCTS: Lowerings = {

@@ -28,7 +28,7 @@ function concatenate(given: Operand[], axis: number): Operand {
   const [first, ...rest] = given.filter(({ size }) => size > 0);
   if (rest.length === 0) return first ?? given[0].like(0, shape);
   const others = [...rest.map(({ output }) => output), first.builder.integers(axis)];
-  return first.apply('ConcatV2', others, shape, { N: rest.length + 1 });
+  return first.apply('ConcatV2', others, shape, { N: rest.length + 1, T: { type: first.dtype } });
 }
 
 function split(x: Operand, axis: number, lengths: number[]): Operand[] {
@@ -78,7 +78,11 @@ export const SHAPES: Lowerings = {
     only(rest.every((each) => each.dtype === first.dtype && `${each.shape}` === `${first.shape}`));
     const others = rest.map(({ output }) => output);
     const count = rest.length + 1;
-    return first.apply('Pack', others, expanded.shape.with(axis, count), { N: count, axis });
+    return first.apply('Pack', others, expanded.shape.with(axis, count), {
+      N: count,
+      T: { type: first.dtype },
+      axis,
+    });
   },
   SplitV({ x }, { numOrSizeSplits, axis }: tf.SplitVAttrs) {
     const [along] = axesOf(x, axis);

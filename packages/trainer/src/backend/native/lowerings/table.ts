@@ -49,6 +49,7 @@ export function describeKernel(call: KernelCall, hasOneDnn: boolean): KernelTrai
   let outputs: Operand[];
   try {
     outputs = lowerKernel(builder, call, operands);
+    for (const { shape } of outputs) tf.util.assertNonNegativeIntegerDimensions(shape);
   } catch {
     return undefined;
   }

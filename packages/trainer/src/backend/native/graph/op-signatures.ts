@@ -1,4 +1,4 @@
-// The body of a TensorFlow function refers to an op's outputs by their names.
+// What the body of a TensorFlow function must spell out, and a single call of an op works out.
 
 /** The ops whose outputs are not named `output`, by those names. */
 const OPS_BY_NAMES: Record<string, string> = {
@@ -11,7 +11,6 @@ const OPS_BY_NAMES: Record<string, string> = {
   activations: 'Elu LeakyRelu Relu Relu6 Selu Softplus',
   backprops: 'EluGrad',
   out: 'Cumprod Cumsum',
-  product: 'MatMul',
   resized_images: 'ResizeBilinear ResizeNearestNeighbor',
   resource: 'VarHandleOp',
   value: 'ReadVariableOp',
@@ -33,4 +32,9 @@ const NAMES = new Map(
 export function outputName(op: string, index: number): string {
   const names = NAMES.get(op) ?? ['output'];
   return names.length > 1 ? `${names[index]}:0` : `${names[0]}:${index}`;
+}
+
+/** Whether the op has the attribute `T`, for the type of its elements. */
+export function hasTypeAttr(op: string): boolean {
+  return !/^(Const|Logical.*|All|Any|Cast|GatherV2|VarHandleOp|.*VariableOp)$/.test(op);
 }
