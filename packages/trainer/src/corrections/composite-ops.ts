@@ -1,5 +1,7 @@
 // Ops that are made of others or use `customGrad`, where no registered gradient can replace theirs.
 import * as tf from '@tensorflow/tfjs';
+import { canFuse, FusedKernel } from './fused-kernels.js';
+import { runKernel } from './shapes.js';
 
 type Forward = (...args: unknown[]) => { value: tf.Tensor };
 
@@ -20,6 +22,9 @@ interface Internals {
 const throughKernel = (forward: Forward, inputs: tf.Tensor[]): tf.Tensor =>
   forward(...inputs, () => {}).value;
 
+const fusedLogSoftmax = (_: Forward, [logits]: tf.Tensor[]): tf.Tensor =>
+  runKernel(FusedKernel.logSoftmax, { logits: tf.cast(logits, 'float32') });
+
 /** What to compute instead, by the name of the scope that the op opens. */
 const OPS: Record<string, (forward: Forward, inputs: tf.Tensor[]) => tf.Tensor> = {
   // These three know nothing of broadcasting, dilation, channels first or single images.
@@ -39,7 +44,9 @@ export function replaceCompositeOps(): void {
   const engine = tf.engine();
   const stock = engine.customGrad.bind(engine);
   engine.customGrad = (forward) => {
-    const compute = OPS[engine.state.activeScope?.name];
+    const scope = engine.state.activeScope?.name;
+    const isFused = scope === 'logSoftmax__op' && canFuse(FusedKernel.logSoftmax, Infinity);
+    const compute = isFused ? fusedLogSoftmax : OPS[scope];
     return compute
       ? (...inputs) => compute(forward as Forward, inputs as never) as never
       : stock(forward);

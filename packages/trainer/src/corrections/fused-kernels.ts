@@ -6,6 +6,8 @@ export const FusedKernel = {
   reluGradient: 'ReluGradient',
   sigmoidGradient: 'SigmoidGradient',
   tanhGradient: 'TanhGradient',
+  /** Gives the logarithm of the softmax of `logits`. */
+  logSoftmax: 'FusedLogSoftmax',
   /** Gives `x` normalised over all axes but the last, with `scale` and `offset`, and its mean and variance. */
   normalizeBatch: 'NormalizeBatch',
   /** Given `dy` too, gives the gradients of those three inputs. */

@@ -8,7 +8,7 @@ import { expectSameCompiled, play, times } from './compare.js';
 
 const UNARY = `abs acos acosh asin asinh atan atanh ceil cos cosh erf exp expm1 floor isFinite isInf
   isNaN log log1p neg reciprocal round rsqrt sigmoid sign sin sinh sqrt square tan tanh
-  elu leakyRelu relu relu6 selu softplus softmax step transpose reverse unstack max min
+  elu leakyRelu relu relu6 selu softplus softmax logSoftmax step transpose reverse unstack max min
   mean prod sum argMax argMin cumsum cumprod topk`;
 const BINARY = `add atan2 equal greater greaterEqual less lessEqual maximum minimum mul notEqual
   squaredDifference sub floorDiv mod pow div matMul`;
@@ -45,7 +45,12 @@ const CASES = {
   powers: (x) => [2, 3, 4, 5].map((exponent) => both((y) => y.pow(exponent), x)),
   'a large softmax': (x) => {
     const logits = x.tile([8, 8, 1, 1]);
-    return [both(tf.softmax, logits), logits.sqrt().softmax(), logits.relu().log().softmax()];
+    return [
+      both(tf.softmax, logits),
+      both(tf.logSoftmax, logits.mul(50)),
+      logits.sqrt().softmax(),
+      logits.relu().log().softmax(),
+    ];
   },
   fused: (x) => [
     tf.fused.matMul({ a: x, b: x, bias: random(4), activation: 'relu6' }),
@@ -123,7 +128,7 @@ const flatten = (nest) =>
 const scenario = (compute) => (run) =>
   times(4, () =>
     run(() =>
-      flatten(compute(times(16, () => 0.95).reduce((x, k) => x.mul(k), random(2, 4, 4, 4)))),
+      flatten(compute(times(32, () => 0.98).reduce((x, k) => x.mul(k), random(2, 4, 4, 4)))),
     ),
   ).flat();
 
@@ -151,10 +156,10 @@ describe.runIf(hasConda())('deferred ops', () => {
         (batch, side, channels, filters, kernel, stride) => {
           const block = (y, f) => tf.maxPool(tf.conv2d(y, f, stride, 'same').relu(), 2, 2, 'same');
           expectSameCompiled(
-            scenario(() =>
+            scenario((x) =>
               both(
                 block,
-                random(batch, side, side, channels),
+                random(batch, side, side, channels).add(x.mean()),
                 random(kernel, kernel, channels, filters),
               ),
             ),

@@ -275,7 +275,7 @@ describe.runIf(hasConda())('on the native backend', () => {
     };
     play(
       (run) => {
-        const step = () => times(20, () => 1).reduce((x) => x.sin(), tf.randomNormal([3]));
+        const step = () => times(40, () => 1).reduce((x) => x.sin(), tf.randomNormal([3]));
         // The graph's check passes, and its next run fails.
         times(2, () => run(step));
         let lost: tf.Tensor;
@@ -292,6 +292,22 @@ describe.runIf(hasConda())('on the native backend', () => {
       true,
       vi.fn(outOfMemory).mockImplementationOnce((fetched) => fetched),
     );
+  });
+
+  test.each([
+    ['gru', { units: 5 }, 'Tanh', 6],
+    ['lstm', { units: 5, dropout: 0.5, recurrentDropout: 0.5 }, 'Tanh', 12],
+    // One product of the input, one a step each way but the first backwards, and one for each kernel.
+    ['simpleRNN', { units: 5 }, 'BatchMatMulV2', 1 + 6 + 5 + 2],
+    ['conv1d', { filters: 2, kernelSize: 2, activation: 'relu' }, 'Conv2D', 1],
+    ['batchNormalization', {}, 'FusedBatchNormV3', 1],
+  ])('the backward pass of %s does not repeat its forward pass', (kind, options, op, count) => {
+    const layer = tf.layers[kind]({ inputShape: [6, 3], ...options });
+    const model = tf.sequential({ layers: [layer] });
+    const x = tf.randomNormal([20, 6, 3]);
+    const loss = () => model.apply(x, { training: true }).square().sum();
+    const { ops } = play((run) => [run(() => tf.train.sgd(1).minimize(loss, true))], true);
+    expect(ops.filter((name) => name === op)).toHaveLength(count);
   });
 
   test('a step that has settled is one run of a graph and no op', () => {

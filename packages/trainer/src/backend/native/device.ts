@@ -11,7 +11,7 @@ import { hasOneDnn } from './one-dnn.js';
 import { copyUploads } from './uploads.js';
 
 /** Fewer nodes than this run sooner one by one than through a session. */
-const MIN_NODES = 16;
+const MIN_NODES = 20;
 /**
  * Opening a session takes about as long as it saves in this many runs. The first few programs are
  * likely to be a run's steps, and get theirs on trust. Any other must have run this often already.

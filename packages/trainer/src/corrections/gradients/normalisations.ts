@@ -39,6 +39,10 @@ export const NORMALISATIONS: Gradients = {
     },
   ),
 
+  [FusedKernel.logSoftmax]: saving(['logits'], (dy, { logits }) => ({
+    logits: () => tf.sub(dy, tf.mul(tf.sum(dy, -1, true), tf.softmax(logits))),
+  })),
+
   // The mean and the variance go only into moving averages.
   [FusedKernel.normalizeBatch]: saving(['x', 'scale', 'offset'], (dys, inputs, attrs) => {
     const [dy] = [dys].flat();

@@ -93,13 +93,6 @@ export const NATIVE: Kernels = {
     });
   },
 
-  // A graph would get oneDNN's, which rounds differently from the one that runs eagerly.
-  Softmax: ({ inputs: { logits } }) =>
-    tf.tidy(() => {
-      const exps = tf.exp(tf.sub(logits, tf.max(logits, -1, true)));
-      return tf.div(exps, tf.sum(exps, -1, true));
-    }),
-
   // This one is new, for the gradients in `gradients/`.
   BroadcastTo: ({ inputs: { x }, attrs }) =>
     tf.tidy(() =>

@@ -1,7 +1,7 @@
-import { LRUCache } from 'lru-cache';
+import type { LRUCache } from 'lru-cache';
 import type { Device, Program } from '../../backend/device.js';
+import { graphCache, lengthOf, MAX_GRAPHS } from '../graph-cache.js';
 
-const MAX_PROGRAMS = 64;
 /** Shapes count as changing for ever when half of this many steps in a row needed a compile. */
 const RECENT_STEPS = 24;
 
@@ -13,6 +13,7 @@ const WARNING =
 /** A program that is on the device. */
 export interface Compiled extends Pick<Program, 'feeds'> {
   readonly id: number;
+  readonly length: number;
 }
 
 /** Keeps the programs that were used last, and notices when compiling never ends. */
@@ -28,7 +29,7 @@ export class ProgramCache {
   constructor(device: Device, warn: (line: string) => void) {
     this.#device = device;
     this.#warn = warn;
-    this.#programs = new LRUCache({ max: MAX_PROGRAMS, dispose: ({ id }) => device.unload(id) });
+    this.#programs = graphCache<Compiled>(({ id }) => device.unload(id));
   }
 
   /** Gives the program with this key, and compiles what `build` gives if there is none. */
@@ -39,7 +40,8 @@ export class ProgramCache {
       this.#countCompile();
       const program = build();
       const isWorthStoring = isStep ? !this.#stepsKeepChanging : !this.#hasWarned;
-      compiled = { id: this.#device.compile(program, isWorthStoring), feeds: program.feeds };
+      const id = this.#device.compile(program, isWorthStoring);
+      compiled = { id, feeds: program.feeds, length: lengthOf(program.graph, this.#device) };
       this.#programs.set(key, compiled);
     }
     return compiled;
@@ -61,7 +63,7 @@ export class ProgramCache {
   }
 
   #countCompile(): void {
-    const isEndless = ++this.#compiles > MAX_PROGRAMS || this.#stepsKeepChanging;
+    const isEndless = ++this.#compiles > MAX_GRAPHS || this.#stepsKeepChanging;
     if (!isEndless || this.#hasWarned || this.#device.isSynchronous) return;
     this.#hasWarned = true;
     this.#warn(WARNING);

@@ -21,6 +21,8 @@ type Apply = (this: Layer, ...call: unknown[]) => tf.Tensor | tf.Tensor[];
 /** A layer's forward pass for one form of call. */
 interface RecordedCall {
   readonly forward: Recording;
+  /** That of the forward pass, and about three times as much again for a backward one. */
+  readonly length: number;
   readonly returnsList: boolean;
   /** The kernels of the forward pass. */
   readonly kernels: string[];
@@ -80,6 +82,7 @@ function reuse(
     if (!forward) return null;
     return {
       forward,
+      length: 4 * forward.length,
       returnsList,
       kernels: kernelsOf(forward),
       guard,

@@ -1,6 +1,7 @@
 // Runs a function once on placeholders, and repeats what it did as a single op.
 import * as tf from '@tensorflow/tfjs';
 import { type Elements, nextOpId, type Op, specOf } from '../../backend/graph.js';
+import { lengthOf } from '../graph-cache.js';
 import { infoOf, toValue } from '../lazy/kernels.js';
 import type { LazyBackend } from '../lazy/lazy-backend.js';
 import { type Trace, Untraceable } from '../trace.js';
@@ -28,6 +29,8 @@ export interface Recording {
   readonly assigned: number[];
   /** The number of random draws, each of which needs a seed. */
   readonly draws: number;
+  /** The number of its instructions. */
+  readonly length: number;
 }
 
 interface RecordOptions {
@@ -66,11 +69,14 @@ export function record(
       const outputs = [...returned, ...assigned.map((index) => state[index])]
         .filter((tensor) => tensor !== undefined)
         .map((tensor) => toValue(backend, tensor));
+      const { op, inputs } = toOp(trace, [...placeholders, ...trace.seeds], outputs);
       return {
-        ...toOp(trace, [...placeholders, ...trace.seeds], outputs),
+        op,
+        inputs,
         results: returned.map((result) => result !== undefined),
         assigned,
         draws: trace.seeds.length,
+        length: lengthOf(op.graph, backend.device),
       };
     } finally {
       swapData(state, tensors.slice(args.length));

@@ -1,10 +1,8 @@
 // The policy of what is kept recorded, and for how long.
 import * as tf from '@tensorflow/tfjs';
-import { LRUCache } from 'lru-cache';
+import { graphCache } from '../graph-cache.js';
 import { Guard, type GuardRules } from './guard.js';
 
-/** The recordings that are kept of one function, such as one for each batch shape. */
-const MAX_RECORDINGS = 64;
 /**
  * A recording has its object's settings compiled in, so each new setting costs a compile. An object
  * with more settings than this, such as a dropout layer on a schedule, runs plainly from then on.
@@ -13,15 +11,16 @@ const MAX_RECORDINGS = 64;
 const MAX_VARIANTS = 4;
 
 /** Recordings by key. `null` marks a call that cannot be recorded. */
-export class Recordings<Entry extends object> {
-  readonly #entries = new LRUCache<string, { entry: Entry | null }>({ max: MAX_RECORDINGS });
+export class Recordings<Entry extends { length: number }> {
+  readonly #entries = graphCache<{ entry: Entry | null; length: number }>();
 
   get(call: string, make: () => Entry | null): Entry | null {
     // One backend's kernels may be missing on another.
     const key = tf.getBackend() + call;
     let known = this.#entries.get(key);
     if (!known) {
-      known = { entry: make() };
+      const entry = make();
+      known = { entry, length: entry?.length ?? 0 };
       this.#entries.set(key, known);
     }
     return known.entry;
@@ -29,13 +28,13 @@ export class Recordings<Entry extends object> {
 }
 
 /** An object under one set of settings. */
-export interface Variant<Entry extends object> {
+export interface Variant<Entry extends { length: number }> {
   readonly guard: Guard;
   readonly recordings: Recordings<Entry>;
 }
 
 /** Keeps the recordings of layers or optimizers, apart for each set of settings. */
-export class Variants<Entry extends object> {
+export class Variants<Entry extends { length: number }> {
   readonly #rules: GuardRules;
   readonly #byObject = new WeakMap<object, Variant<Entry>[] | 'plain'>();
 

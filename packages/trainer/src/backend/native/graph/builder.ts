@@ -45,8 +45,6 @@ export interface Node {
 }
 
 const NO_ATTRS: Attrs = {};
-/** Larger constants are not compared with each other. */
-const MAX_SHARED_ELEMENTS = 64;
 
 /**
  * Collects nodes. An op that is written twice with the same inputs gives the same outputs, which is
@@ -73,12 +71,15 @@ export class Builder {
       numbers.length,
     );
     elements.set(numbers);
-    const add = (): Output =>
-      this.#add({ op: 'Const', inputs: [], attrs: NO_ATTRS, elements }, [type]).outputs[0];
-    if (numbers.length > MAX_SHARED_ELEMENTS) return add();
-    const key = `${type.dtype} ${type.shape} ${Object.is(numbers[0], -0) ? '-' : ''}${elements}`;
-    if (!this.#constants.has(key)) this.#constants.set(key, add());
-    return this.#constants.get(key) as Output;
+    const key = `${type.dtype} ${type.shape} ${Buffer.from(elements.buffer).toString('latin1')}`;
+    let constant = this.#constants.get(key);
+    if (!constant) {
+      [constant] = this.#add({ op: 'Const', inputs: [], attrs: NO_ATTRS, elements }, [
+        type,
+      ]).outputs;
+      this.#constants.set(key, constant);
+    }
+    return constant;
   }
 
   /** A shape, an axis or the like. */

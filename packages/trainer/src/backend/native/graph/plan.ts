@@ -1,3 +1,4 @@
+import type * as tf from '@tensorflow/tfjs';
 import type { Program } from '../../device.js';
 import type { Graph } from '../../graph.js';
 import { lowerKernel } from '../lowerings/table.js';
@@ -46,7 +47,7 @@ function lowerGraph(builder: Builder, graph: Graph, inputs: Operand[]): Operand[
     if (instruction.kind === 'input') values.push(inputs[nextInput++]);
     else if (instruction.kind === 'constant') {
       const { elements, spec } = instruction;
-      const numbers = typeof elements === 'number' ? [elements] : elements;
+      const numbers = typeof elements === 'number' ? [elements] : withoutRepeats(elements);
       const type = { shape: numbers.length === 1 ? [] : spec.shape, dtype: spec.dtype as never };
       values.push(new Operand(builder, builder.constant(numbers, type)).broadcastTo(spec.shape));
     } else {
@@ -60,6 +61,13 @@ function lowerGraph(builder: Builder, graph: Graph, inputs: Operand[]): Operand[
     }
   }
   return graph.outputs.map((slot) => values[slot]);
+}
+
+/** One number, if all are the same. `tf.zeros` gives a small tensor element by element. */
+function withoutRepeats(elements: tf.TypedArray): ArrayLike<number> {
+  return elements.every((element: number) => Object.is(element, elements[0]))
+    ? [elements[0] ?? 0]
+    : elements;
 }
 
 /** In the order in which they were written, except that a later node goes before one that uses it. */

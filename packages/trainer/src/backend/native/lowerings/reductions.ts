@@ -1,6 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
-import { cast, div } from '../graph/arithmetic.js';
-import { Operand } from '../graph/operand.js';
+import { FusedKernel } from '../../../corrections/fused-kernels.js';
+import { sizeOf } from '../../../corrections/shapes.js';
+import { add, cast, div, sub } from '../graph/arithmetic.js';
+import { elementwise, Operand } from '../graph/operand.js';
 import { ONE_DNN } from '../one-dnn.js';
 import { axesOf, float, forEachOp, type Lowerings, numeric, only } from './lowering.js';
 
@@ -22,6 +24,20 @@ function reduce(op: string, x: Operand, attrs: ReduceAttrs): Operand {
   if (tf.util.arraysEqual(kept, x.shape)) return x.reshape(shape);
   if (op === 'Sum' && x.uniform === 0) return x.like(0, shape);
   return x.apply(op, [x.builder.integers(axes)], shape, { keep_dims: Boolean(attrs.keepDims) });
+}
+
+const alongRows = (op: string, x: Operand): Operand => reduce(op, x, { axis: -1, keepDims: true });
+
+/** Not the op `Softmax`, for which a session would swap in oneDNN's. */
+function softmax(logits: Operand): Operand {
+  const { builder, size, shape, rank } = float(logits);
+  const rows = logits.reshape([sizeOf(shape.slice(0, -1)), shape[rank - 1]]);
+  const exponentials =
+    builder.hasOneDnn && size >= MIN_FOR_ONE_DNN
+      ? rows.apply('_MklSoftmax', [], rows.shape, ONE_DNN)
+      : elementwise('Exp', [sub(rows, alongRows('Max', rows))]);
+  // oneDNN's add up to 1 already, but are 0 beside a NaN. Dividing spreads that along the row.
+  return div(exponentials, alongRows('Sum', exponentials)).reshape(shape);
 }
 
 export const REDUCTIONS: Lowerings = {
@@ -53,13 +69,11 @@ export const REDUCTIONS: Lowerings = {
     return numeric(x).apply(op, [along], x.shape, { exclusive, reverse });
   }),
 
-  Softmax({ logits }, _, builder) {
-    only(builder.hasOneDnn && logits.size >= MIN_FOR_ONE_DNN);
-    const classes = logits.shape[logits.rank - 1];
-    const rows = float(logits).reshape([logits.size / classes, classes]);
-    const shares = rows.apply('_MklSoftmax', [], rows.shape, ONE_DNN);
-    // Beside a NaN it gives zeros. Dividing by the row's sum, which is otherwise 1, spreads the NaN.
-    return div(shares, reduce('Sum', shares, { axis: 1, keepDims: true })).reshape(logits.shape);
+  Softmax: ({ logits }) => softmax(logits),
+  // The largest share is 1 over the sum of the exponentials, and the gradient needs the shares anyway.
+  [FusedKernel.logSoftmax]({ logits }) {
+    const largestShare = alongRows('Max', softmax(logits));
+    return add(sub(logits, alongRows('Max', logits)), elementwise('Log', [largestShare]));
   },
 
   TopK({ x }, { k, sorted }: tf.TopKAttrs, builder) {
