@@ -137,7 +137,8 @@ export function replay(path: string, bytes: Buffer) {
 /** The steps of `loss` in a directory's event files. */
 export async function stepsIn(dir: string) {
   const steps: number[] = [];
-  for await (const { tag, step } of readEvents(dir)) if (tag === 'loss') steps.push(step);
+  for await (const { tag, step } of readEvents(dir, { purged: true }))
+    if (tag === 'loss') steps.push(step);
   return steps;
 }
 

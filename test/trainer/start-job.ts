@@ -29,7 +29,7 @@ export function checkpointsIn(workDir) {
 /** The training loss as `[step, value]`, in the order of the files. */
 export async function lossCurve(workDir) {
   const points = [];
-  for await (const { tag, step, value } of readEvents(workDir)) {
+  for await (const { tag, step, value } of readEvents(workDir, { purged: true })) {
     if (tag === 'loss/train') points.push([step, value]);
   }
   return points;

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import * as v from 'valibot';
 import { SidelogError } from './errors.js';
 import { describe } from './text.js';
@@ -48,6 +49,14 @@ export function integer(
   return v.custom<number>(
     (value) => Number.isInteger(value) && (value as number) >= min && (value as number) <= max,
     `a whole number ${range}`,
+  );
+}
+
+/** Whether a value holds names and values: an object of any class, or a Map, but no other collection. */
+export function isRecord(value: unknown): value is object {
+  return (
+    types.isMap(value) ||
+    (typeof value === 'object' && value !== null && !(Symbol.iterator in value))
   );
 }
 

@@ -21,4 +21,5 @@ export type { SummaryWriterOptions, SyncOptions } from './input/settings.js';
 export type { TextInput } from './input/text.js';
 export type { Box, Chart, ChartCategory, GraphNode } from './protocol/jobs.js';
 export type { EventValues, LoggedEvent } from './reader/event-types.js';
-export { readEvents } from './reader/read-events.js';
+export { type ReadOptions, type ReadRunsOptions, readEvents, readRuns } from './reader/read.js';
+export type { MetricSummary, RunSummary } from './reader/run-summary.js';

@@ -5,9 +5,10 @@ import { readEvents, SummaryWriter } from '../dist/index.js';
 
 export const RENDERERS = new URL('./renderers.js', import.meta.url);
 
-export async function readAll(path) {
+/** By default every point as it was written, so that none that is doubled can hide. */
+export async function readAll(path, options = { purged: true }) {
   const events = [];
-  for await (const event of readEvents(path)) events.push(event);
+  for await (const event of readEvents(path, options)) events.push(event);
   return events;
 }
 

@@ -115,7 +115,7 @@ export function collectWarnings() {
 /** A directory's events as `[step, value]`, by tag. */
 export async function logged(directory, kind = 'scalar') {
   const series = {};
-  for await (const event of readEvents(directory)) {
+  for await (const event of readEvents(directory, { purged: true })) {
     if (event.kind !== kind) continue;
     const tag = event.run === '.' ? event.tag : `${event.run}:${event.tag}`;
     series[tag] ??= [];

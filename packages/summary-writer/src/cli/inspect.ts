@@ -1,6 +1,7 @@
 import { printable } from '@pkg/shared/text';
-import { readEventBatches } from '../reader/event-batches.js';
+import { type Reading, readEventBatches } from '../reader/event-batches.js';
 import type { LoggedEvent } from '../reader/event-types.js';
+import { alignedLines } from './formats.js';
 import { tidy } from './numbers.js';
 
 interface Tally {
@@ -12,9 +13,9 @@ interface Tally {
 }
 
 /** A table of tags for each run. */
-export async function* inspect(path: string): AsyncGenerator<string> {
+export async function* inspect(path: string, reading: Reading): AsyncGenerator<string> {
   const runs = new Map<string, Map<string, Tally>>();
-  for await (const events of readEventBatches(path)) {
+  for await (const events of readEventBatches(path, reading)) {
     for (const event of events) {
       if (!runs.has(event.run)) runs.set(event.run, new Map());
       count(runs.get(event.run) as Map<string, Tally>, event);
@@ -43,23 +44,14 @@ function table(tags: Map<string, Tally>): string {
   const rows = [
     ['kind', 'points', 'steps', 'last', 'tag'],
     ...[...tags].map(([tag, { kind, count, minStep, maxStep, lastScalar }]) => [
-      printable(kind),
+      kind,
       `${count}`,
       minStep === maxStep ? `${minStep}` : `${minStep}–${maxStep}`,
       lastScalar === undefined ? '' : `${tidy(lastScalar)}`,
-      printable(tag),
+      tag,
     ]),
   ];
-  const widths = rows[0].map((_, i) =>
-    rows.reduce((most, row) => Math.max(most, row[i].length), 0),
-  );
-  return rows
-    .map(
-      (row) =>
-        `  ${row
-          .map((cell, i) => cell.padEnd(widths[i]))
-          .join('  ')
-          .trimEnd()}\n`,
-    )
+  return alignedLines(rows)
+    .map((line) => `  ${line}`)
     .join('');
 }

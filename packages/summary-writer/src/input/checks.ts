@@ -1,6 +1,7 @@
 // Checks of single arguments. Their errors get the call's kind and tag added by the writer.
 import { types } from 'node:util';
 import { SidelogError } from '@pkg/shared/errors';
+import { isRecord } from '@pkg/shared/options';
 import { describe } from '@pkg/shared/text';
 import { LIMITS } from '../protocol/limits.js';
 
@@ -42,9 +43,6 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 
 /** A record, a class instance or a Map, as an object whose own keys are the names. */
 export function toRecord(what: string, given: unknown): Record<string, unknown> {
-  if (typeof given === 'object' && given !== null && !(Symbol.iterator in given)) {
-    return given as Record<string, unknown>;
-  }
-  if (types.isMap(given)) return Object.fromEntries(given);
-  throw invalid(what, 'an object of names and values', given);
+  if (!isRecord(given)) throw invalid(what, 'an object of names and values', given);
+  return types.isMap(given) ? Object.fromEntries(given) : (given as Record<string, unknown>);
 }

@@ -21,8 +21,18 @@ export interface PrCurveValue {
 export interface TensorValue {
   plugin: string;
   shape: number[];
-  /** In row-major order. The cells of a string tensor are bytes. */
+  /** In row-major order. A complex number takes two. Strings, and unknown types, are bytes. */
   data: number[] | Uint8Array[];
+}
+
+/** How a run ended. Other writers may also say that it is `running`, or that this is `unknown`. */
+export type Outcome = 'success' | 'failure' | 'running' | 'unknown';
+
+/** The columns that another writer has chosen for the HParams dashboard. */
+export interface ExperimentValue {
+  hparams: string[];
+  /** `group` is the sub-run that logs the metric, or empty for the run itself. */
+  metrics: { group: string; tag: string }[];
 }
 
 /** The value that each kind of event has. */
@@ -36,6 +46,8 @@ export interface EventValues {
   audio: { files: Uint8Array[] };
   prCurve: PrCurveValue;
   hparams: Record<string, HParamValue>;
+  outcome: Outcome;
+  experiment: ExperimentValue;
   /** A serialised GraphDef. */
   graph: Uint8Array;
   tensor: TensorValue;

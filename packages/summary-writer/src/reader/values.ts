@@ -4,13 +4,15 @@ import {
   HParamsContent,
   type Metadata,
   type SummaryValue,
-  Tensor,
+  type Tensor,
 } from '../../generated/events.js';
-import type { Bucket, KindAndValue } from './event-types.js';
-import { numbersOf, shapeOf, toRows } from './tensors.js';
+import type { Bucket, KindAndValue, Outcome } from './event-types.js';
+import { cellsOf, numbersOf, shapeOf, toRows } from './tensors.js';
 
 type Plugin = Metadata.Plugin.$Properties;
 
+/** By the number of their status. */
+const OUTCOMES: Outcome[] = ['unknown', 'success', 'failure', 'running'];
 const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
 
 /** @param plugin From the tag's first entry, since writers may leave it out of later ones. */
@@ -69,10 +71,8 @@ function tensorValue(tensor: Tensor, plugin: string): KindAndValue {
         value: { truePositives, falsePositives, trueNegatives, falseNegatives, precision, recall },
       };
     }
-    default: {
-      const data = tensor.dtype === Tensor.Type.STRING ? strings : numbersOf(tensor);
-      return { kind: 'tensor', value: { plugin, shape, data } };
-    }
+    default:
+      return { kind: 'tensor', value: { plugin, shape, data: cellsOf(tensor) } };
   }
 }
 
@@ -90,7 +90,16 @@ function legacyBuckets({ min, max, bucket, bucketLimit }: Histogram): Bucket[] {
 
 function hparamsOf(plugin: Plugin | undefined): KindAndValue | undefined {
   if (plugin?.name !== 'hparams' || !plugin.content) return undefined;
-  const { sessionStart } = HParamsContent.decode(plugin.content);
+  const { experiment, sessionStart, sessionEnd } = HParamsContent.decode(plugin.content);
+  if (sessionEnd) return { kind: 'outcome', value: OUTCOMES[sessionEnd.status ?? 0] ?? 'unknown' };
+  if (experiment) {
+    const hparams = (experiment.hparams ?? []).map(({ name }) => name ?? '');
+    const metrics = (experiment.metrics ?? []).map(({ name }) => ({
+      group: name?.group ?? '',
+      tag: name?.tag ?? '',
+    }));
+    return { kind: 'experiment', value: { hparams, metrics } };
+  }
   if (!sessionStart) return undefined;
   const entries = Object.entries(sessionStart.hparams ?? {}).map(([name, value]) => [
     name,

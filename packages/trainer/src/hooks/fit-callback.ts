@@ -129,7 +129,9 @@ function batchesInEpoch({ steps, samples, batchSize }: tf.Callback['params'] = {
 async function batchesLoggedBy(epoch: number, folder: string): Promise<number | undefined> {
   let last: number | undefined;
   let atEpoch: number | undefined;
-  for await (const { tag, step } of existsSync(folder) ? readEvents(folder) : []) {
+  for await (const { tag, step } of existsSync(folder)
+    ? readEvents(folder, { purged: true })
+    : []) {
     if (tag.startsWith('batch_')) last = step;
     else if (tag.startsWith('epoch_') && step === epoch) atEpoch = last;
   }

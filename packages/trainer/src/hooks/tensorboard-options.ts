@@ -1,4 +1,4 @@
-import { integer, parseOptions } from '@pkg/shared/options';
+import { integer, isRecord, parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
 import type { S3Options } from '../run-directory/place.js';
 import { text } from '../runner/schemas.js';
@@ -22,8 +22,8 @@ export interface TensorBoardOptions extends LoggerOptions {
   gradientsInterval?: number;
   /** Logs the model's graph. Default true. */
   graph?: boolean;
-  /** Hyperparameters, for comparing runs in the HParams tab. */
-  hparams?: Record<string, string | number | boolean>;
+  /** Hyperparameters, for comparing runs in the HParams tab: whatever `writer.hparams` takes. */
+  hparams?: object;
   /** Another place for the events, relative to the work directory. */
   logDir?: string;
   /** An `s3://` prefix that mirrors `logDir`. The runner's `s3Dir` mirrors the work directory. */
@@ -70,7 +70,7 @@ const schema = v.strictObject({
   weightsInterval: count,
   gradientsInterval: count,
   graph: v.optional(v.boolean(), true),
-  hparams: v.optional(v.record(v.string(), v.union([v.string(), v.number(), v.boolean()]))),
+  hparams: v.optional(v.custom<object>(isRecord, 'an object of names and values')),
   logDir: v.optional(text),
   s3Dir: v.optional(text),
   // `s3Mirror` checks these, without showing secrets.

@@ -91,6 +91,23 @@ test('logs histograms of weights and gradients, the graph and hyperparameters', 
   expect(Object.values(await logged(workDir, 'graph'))).toHaveLength(1);
 });
 
+test('takes every hyperparameter that the writer does', async () => {
+  const hparams = new Map([
+    ['optimizer', { name: 'adam', betas: [0.9, 0.99] }],
+    ['rest', { seed: 7n, limit: null, bound: Number.NaN, unset: undefined, rate: tf.scalar(0.5) }],
+  ]);
+  const [[[, values]]] = Object.values(await logged(await runWith({ hparams }), 'hparams'));
+  expect(values).toEqual({
+    'optimizer.name': 'adam',
+    'optimizer.betas': '[ 0.9, 0.99 ]',
+    'rest.seed': 7,
+    'rest.limit': 'null',
+    'rest.bound': 'NaN',
+    'rest.rate': 0.5,
+  });
+  expect(() => new TensorBoardHook({ hparams: [1] })).toThrow('an object of names and values');
+});
+
 test('connects residual, shared, nested and multi-output layers', () => {
   const dense = (name, more) => tf.layers.dense({ name, units: 2, ...more });
   const input = tf.input({ name: 'in', shape: [3, 2] });
