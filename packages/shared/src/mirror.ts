@@ -25,7 +25,7 @@ export interface MirrorContext {
   readonly onError: (error: Error) => void;
 }
 
-/** What a sync does besides uploading. */
+/** What a sync is asked for. */
 export interface SyncRequest {
   /**
    * Files or folders, relative to the directory and with `/` between names, that the caller has
@@ -33,6 +33,8 @@ export interface SyncRequest {
    * that fails is tried again by later syncs. Event files are never removed.
    */
   readonly remove?: readonly string[];
+  /** Asks only for this folder, such as a sub-run that has ended. The default is the whole tree, `.`. */
+  readonly folder?: string;
 }
 
 /** A running mirror. Its calls may overlap, and each settles within a deadline of its own. */

@@ -1,4 +1,4 @@
-import { runScript, scratchDir, startProcess, startScript } from '@pkg/harness';
+import { runProcess, runScript, scratchDir, startProcess, startScript } from '@pkg/harness';
 import { RENDERERS } from './support';
 
 export const ENTRY = new URL('../dist/index.js', import.meta.url);
@@ -21,6 +21,14 @@ export function program(body, options = {}) {
     logDir,
     run: () => runScript(source),
     start: () => startScript(source, { stdio }),
+    runWithDescriptors: (count) =>
+      runProcess('prlimit', [
+        `--nofile=${count}`,
+        process.execPath,
+        '--input-type=module',
+        '-e',
+        source,
+      ]),
     /** Starts it with a limit on file size, which fails writes part-way as a full disk does. */
     startLimited: (bytes) =>
       startProcess(

@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { scratchDir, waitFor } from '@pkg/harness';
@@ -78,6 +78,57 @@ test.each([
   ]);
 });
 
+test.each([
+  ['deleted', (logDir) => rmSync(logDir, { recursive: true })],
+  ['moved away', (logDir) => renameSync(logDir, `${logDir}-old`)],
+])(
+  'notices that the directory was %s, however often it was overtaken before',
+  async (_, disturb) => {
+    const writer = new SummaryWriter({ logDir: join(scratchDir(), 'run') });
+    for (let step = 0; step < 60; step++) {
+      writer.scalar('loss', 1, step);
+      await writer.flush();
+      writeFileSync(join(writer.logDir, `events.out.tfevents.${4102444800 + 2 * step}.other`), '');
+    }
+    expect(eventFiles(writer.logDir)).toHaveLength(60 + 33);
+    disturb(writer.logDir);
+    writer.scalar('after', 1, 0);
+    await writer.close();
+    expect(await readAll(writer.logDir)).toMatchObject([{ tag: 'after' }]);
+  },
+);
+
+test.runIf(process.platform === 'linux')(
+  'more children than descriptors lose nothing, and leave the program some',
+  async () => {
+    const { logDir, runWithDescriptors } = program(`
+    const { openSync } = await import('node:fs');
+    for (const step of [0, 1]) {
+      for (let i = 0; i < 300; i++) writer.child(String(i)).scalar('loss', i, step);
+      await writer.flush();
+    }
+    for (let i = 0; i < 100; i++) openSync(logDir);
+    await outcome('close', writer.close());`);
+    expect(await runWithDescriptors(256)).toMatchObject({ stdout: 'close ok\n', stderr: '' });
+    expect(await readAll(logDir)).toHaveLength(600);
+    expect(eventFiles(join(logDir, '0'))).toHaveLength(1);
+  },
+);
+
+test('a child that is opened again does not purge again', async () => {
+  const logDir = scratchDir();
+  await logged(
+    async (writer) => {
+      for (const step of [5, 6]) {
+        writer.child('val').scalar('loss', 1, step);
+        await writer.child('val').close();
+      }
+    },
+    { logDir, purgeStep: 5 },
+  );
+  expect((await readAll(logDir, {})).map(({ step }) => step)).toEqual([5, 6]);
+});
+
 test('children are sub-runs that close with their parent', async () => {
   let child: SummaryWriter;
   const events = await logged(async (writer) => {
@@ -118,6 +169,16 @@ test('a mirror is opened once, synced on request, and closed after the last writ
   rmSync(journal);
   await program(`writer.image('sample', picture, 0); process.exit();`, { mirror }).run();
   expect(readFileSync(journal, 'utf8')).toBe('open\nclose exiting=true events=1\n');
+
+  // However many calls `exit` listeners make, they share one more sync.
+  for (const ending of ['', 'process.exit();', 'throw new Error();']) {
+    rmSync(journal);
+    const listener = `process.on('exit', () => { for (let step = 0; step < 20; step++) writer.scalar('late', 1, step); });`;
+    await program(listener + listener + ending, { mirror }).run();
+    expect(readFileSync(journal, 'utf8')).toBe(
+      'open\nclose exiting=true events=0\nopen\nclose exiting=true events=40\n',
+    );
+  }
 });
 
 test('a mirror that cannot load is reported, and rejects close() with the files whole', async () => {

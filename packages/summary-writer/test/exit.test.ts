@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { runNode, scratchDir, waitFor } from '@pkg/harness';
 import { expect, test } from 'vitest';
 import { ENTRY, program } from './child';
@@ -77,6 +78,17 @@ test('worker threads log too, into the same file', async () => {
   expect(await run()).toMatchObject({ code: 0, stderr: '' });
   expect((await readAll(logDir)).map(({ tag }) => tag)).toEqual(['main', 'worker', 'worker']);
   expect(eventFiles(logDir).length).toBe(1);
+});
+
+test("an unclosed writer is written in a sandbox such as Jest's", async () => {
+  const logDir = scratchDir();
+  const source = `import { SummaryWriter } from '${ENTRY}';
+    new SummaryWriter({ logDir: ${JSON.stringify(logDir)} }).scalar('loss', 1, 0);`;
+  const sandbox = join(import.meta.dirname, 'sandbox.js');
+  expect(
+    await runNode(['--experimental-vm-modules', '--no-warnings', sandbox, source]),
+  ).toMatchObject({ code: 0, stderr: '' });
+  expect(await readAll(logDir)).toMatchObject([{ tag: 'loss' }]);
 });
 
 test('works from require() in node -e', async () => {

@@ -157,6 +157,20 @@ test('a batch becomes a grid, or a card each', async () => {
   ]);
 });
 
+test('a picture with no boxes is enlarged like those that have some', async () => {
+  const image = { data: new Uint8Array(32 * 32).fill(9), shape: [32, 32] };
+  const boxed = { image, boxes: [{ box: [0, 0, 3, 3] }] };
+  const [grid, empty, plain] = await logged((writer) => {
+    writer.images('grid', [boxed, image, { image, boxes: [] }], 0, { columns: 3 });
+    writer.image('empty', image, 0, { boxes: [] });
+    writer.image('plain', image, 0);
+    const many = [boxed, ...Array(2000).fill(image)];
+    expect(() => writer.images('many', many, 0)).toThrow('pixels is past the limit');
+  });
+  expect([641, 963].map((x) => decoded(grid).at(319, x)[0])).toEqual([9, 9]);
+  expect([empty.value.width, plain.value.width]).toEqual([320, 32]);
+});
+
 test('a caption is drawn whole wherever its box is', async () => {
   const inkOf = async (box) => {
     const grey = { data: new Uint8Array(400 * 400).fill(99), shape: [400, 400] };

@@ -10,7 +10,7 @@ export function openMirror({ directory, options, onError }) {
     sync: async ({ remove }) => note(`sync ${remove}`),
     async close({ exiting }) {
       let count = 0;
-      for await (const _ of readEvents(directory)) count++;
+      for await (const _ of readEvents(directory, { purged: true })) count++;
       note(`close exiting=${exiting} events=${count}`);
     },
   };

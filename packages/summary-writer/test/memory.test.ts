@@ -1,11 +1,18 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { scratchDir, waitFor } from '@pkg/harness';
+import { runNode, scratchDir, waitFor } from '@pkg/harness';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Arena, aligned } from '../dist/caller/arena.js';
-import { program } from './child';
-import { readAll } from './support';
+import { ENTRY, program } from './child';
+import { RENDERERS, readAll } from './support';
+
+/** Threads inherit the flags that `node -e` needs, and fail on them. */
+function runFile(source) {
+  const file = join(scratchDir(), 'main.mjs');
+  writeFileSync(file, source);
+  return runNode([file]);
+}
 
 test('at the cap the caller waits', async () => {
   const gate = join(scratchDir(), 'gate');
@@ -40,6 +47,53 @@ test('a producer faster than the pool loses nothing and stays small', async () =
     value.buckets[0].right,
   ]);
   expect(points).toEqual(Array.from({ length: 251 }, (_, step) => [step, step, step]));
+});
+
+test('the memory of one huge call goes back to the system', async () => {
+  const { logDir, start } = program(`
+    const values = new Float32Array(1e8).fill(1);
+    const megabytes = () => process.memoryUsage.rss() / 1e6;
+    const before = megabytes();
+    writer.histogram('h', values, 0);
+    await writer.flush();
+    while (megabytes() > before + 150) await new Promise((resolve) => setTimeout(resolve, 50));
+    writer.histogram('h', values.subarray(0, 1e6), 1);
+    await outcome('close', writer.close());`);
+  const { output } = start();
+  expect(await waitFor('the memory', () => output.stdout)).toBe('close ok\n');
+  expect(await readAll(logDir)).toHaveLength(2);
+});
+
+test('a closed child is freed while its parent lives', async () => {
+  const { stdout } = await program(`
+    const { collectGarbage } = await import('${new URL('./protocol/garbage.js', ENTRY)}');
+    const children = Array.from({ length: 20 }, (_, i) => new WeakRef(writer.child(String(i))));
+    await Promise.all(children.map((child) => child.deref().close()));
+    await new Promise(setImmediate);
+    setTimeout(() => {}, 60_000);
+    await collectGarbage();
+    console.log(children.filter((child) => child.deref()).length);
+    process.exit();`).run();
+  expect(stdout).toBe('0\n');
+});
+
+test('the pool grows with a backlog, on a machine with the cores for it', async () => {
+  const task = { module: RENDERERS.href, export: 'meets', arrangement: { grid: false } };
+  const { stdout, stderr } = await runFile(`
+    import { syncBuiltinESMExports } from 'node:module';
+    import os from 'node:os';
+    os.availableParallelism = () => 6;
+    syncBuiltinESMExports();
+    const { JobRunner } = await import('${new URL('./sidecar/job-runner.js', ENTRY)}');
+    const runner = new JobRunner();
+    // None of these returns before all six are running.
+    const done = await Promise.all([1, 2, 3, 4, 5, 6].map((name) => {
+      const content = { ...${JSON.stringify(task)}, data: { folder: ${JSON.stringify(scratchDir())}, name, count: 6 } };
+      return runner.run({ kind: 'render', tag: 'drawn', step: name, wallTime: 0, content }, { renderTimeoutMs: 30_000 });
+    }));
+    console.log(done.length);
+    process.exit();`);
+  expect(stdout, stderr).toBe('6\n');
 });
 
 test('blocks of the arena that are in use never overlap', () =>

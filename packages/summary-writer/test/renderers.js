@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
 
 const grey = (level) => ({ data: Uint8Array.of(level), shape: [1, 1] });
@@ -41,3 +41,10 @@ export function diesOnce({ marker }) {
 }
 
 export const fromMap = ({ byName }) => byName.get('pixels');
+
+/** Counts itself in, and returns once `count` calls have. */
+export async function meets({ folder, name, count }) {
+  writeFileSync(`${folder}/${name}`, '');
+  while (readdirSync(folder).length < count) await setTimeout(5);
+  return grey(1);
+}

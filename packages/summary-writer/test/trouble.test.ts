@@ -1,9 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { scratchDir, waitFor } from '@pkg/harness';
 import { describe, expect, test } from 'vitest';
-import { headlines, program } from './child';
+import { ENTRY, headlines, program } from './child';
 import { decoded, readAll } from './support';
 
 describe.runIf(process.platform === 'linux')('a full disk', () => {
@@ -27,6 +29,36 @@ describe.runIf(process.platform === 'linux')('a full disk', () => {
       'flush ERR_WRITE_FAILED',
       'close ok',
     ]);
+  });
+
+  test("loses nothing of a thread that writes after another's half record", async () => {
+    const { logDir, startLimited } = program(`
+      const { execFileSync } = await import('node:child_process');
+      const { once } = await import('node:events');
+      const { Worker } = await import('node:worker_threads');
+      await writer.flush();
+      const worker = new Worker(\`import('${ENTRY}').then(async ({ SummaryWriter }) => {
+        const { parentPort } = require('node:worker_threads');
+        const writer = new SummaryWriter({ logDir: \${JSON.stringify(logDir)} });
+        await writer.flush();
+        parentPort.postMessage('ready');
+        await require('node:events').once(parentPort, 'message');
+        for (let step = 0; step < 1000; step++) writer.scalar('other', step, step);
+        await writer.close(); })\`, { eval: true, execArgv: [] });
+      await once(worker, 'message');
+      ${FILL} await outcome('flush', writer.flush());
+      execFileSync('prlimit', ['--pid=' + process.pid, '--fsize=unlimited']);
+      worker.postMessage('go');
+      await once(worker, 'exit');
+      await outcome('close', writer.close());`);
+    expect(headlines((await startLimited(10_001).finished).stdout).slice(1)).toEqual([
+      'flush ERR_WRITE_FAILED',
+      'close ok',
+    ]);
+    const events = await readAll(logDir);
+    const stepsOf = (wanted) => events.filter(({ tag }) => tag === wanted).map(({ step }) => step);
+    expect(stepsOf('loss')).toEqual([...Array(5000).keys()]);
+    expect(stepsOf('other')).toEqual([...Array(1000).keys()]);
   });
 
   test('that lasts never blocks the caller; what is dropped is reported, and the file stays whole', async () => {
@@ -121,7 +153,23 @@ test('a renderer that never returns is not waited for call after call', async ()
     renderTimeoutMs: 200,
   }).run();
   expect(stdout.match(/is lost/g).length).toBe(50);
-  expect(stdout.match(/did not return within/g).length).toBeLessThan(8);
+  // The three that give it up, and one that was under way on each other thread.
+  const threads = Math.min(Math.max(availableParallelism(), 2), 32);
+  expect(stdout.match(/did not return within/g).length).toBeLessThanOrEqual(3 + threads);
+});
+
+test('time in which the process was suspended is not held against a renderer', async () => {
+  const folder = scratchDir();
+  const { child, finished } = program(
+    `render('meets', 0, ${JSON.stringify({ folder, name: 'renderer', count: 2 })}); await outcome('close', writer.close());`,
+    { renderTimeoutMs: 3000 },
+  ).start();
+  await waitFor('the renderer', () => readdirSync(folder).length);
+  child.kill('SIGSTOP');
+  await setTimeout(3100);
+  writeFileSync(join(folder, 'test'), '');
+  child.kill('SIGCONT');
+  expect((await finished).stdout).toBe('close ok\n');
 });
 
 test('the job of a worker that dies is run again', async () => {
@@ -144,6 +192,21 @@ test('a slow renderer holds back only its own tag', async () => {
   writeFileSync(gate, '');
   await finished;
   expect((await readAll(logDir)).map(({ step }) => step)).toEqual([2, 3, 0, 1]);
+});
+
+test('a stream of new writers does not keep scalars behind a slow renderer', async () => {
+  const gate = join(scratchDir(), 'gate');
+  const { logDir, start } = program(
+    `
+    render('gated', 0, ${JSON.stringify({ gate })}); writer.scalar('loss', 1, 0);
+    setInterval(() => writer.child('brief').close(), 10);`,
+    { renderTimeoutMs: 600_000 },
+  );
+  const { child } = start();
+  expect(await waitFor('the scalar', async () => (await readAll(logDir))[0])).toMatchObject({
+    tag: 'loss',
+  });
+  child.kill('SIGKILL');
 });
 
 test('a sidecar that dies is reported and replaced', async () => {

@@ -21,6 +21,7 @@ export class Channel {
 
   constructor(settings: Settings) {
     this.settings = settings;
+    if (settings.remote.mirror) Outbox.exit.expectMirrors();
     this.#outbox = Outbox.shared();
     this.#id = this.#open(settings.remote.purgeStep);
   }

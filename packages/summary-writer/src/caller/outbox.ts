@@ -1,9 +1,11 @@
 import { checkLimit } from '../input/checks.js';
+import { collectGarbage } from '../protocol/garbage.js';
 import type { Job } from '../protocol/jobs.js';
 import { LIMITS } from '../protocol/limits.js';
 import { Column, PAGE_ROWS, RING_ROWS, rowOf } from '../protocol/scalar-ring.js';
 import { Signal } from '../protocol/signals.js';
 import { Arena, type Block } from './arena.js';
+import { Exit } from './exit.js';
 import { SidecarLink } from './sidecar-link.js';
 import { Snapshot } from './snapshot.js';
 
@@ -18,14 +20,7 @@ const MAX_STARTS = 5;
 export class Outbox {
   static #current: Outbox | undefined;
   static #starts = 0;
-  static #isExiting = false;
-
-  static {
-    process.on('exit', () => {
-      Outbox.#isExiting = true;
-      Outbox.#current?.link.finish();
-    });
-  }
+  static readonly exit: Exit = new Exit((withMirrors) => Outbox.#current?.link.finish(withMirrors));
 
   /** The outbox that all writers share. The first use starts the sidecar, as does one after a death. */
   static shared(): Outbox {
@@ -36,8 +31,8 @@ export class Outbox {
     return Outbox.#current;
   }
 
-  readonly link: SidecarLink = new SidecarLink();
-  readonly #arena = new Arena();
+  readonly link: SidecarLink = new SidecarLink(() => this.#release());
+  #arena = new Arena();
   #scalarsLogged = 0;
 
   /** Adds a scalar, which the sidecar sees after {@link commit}. */
@@ -56,8 +51,7 @@ export class Outbox {
   /** Ends a call. */
   commit(): void {
     this.#publishScalars();
-    // Nothing runs after an exit listener, so what one logs is written before the call returns.
-    if (Outbox.#isExiting) this.link.finish();
+    Outbox.exit.afterCall();
   }
 
   /** Copies a job's data and posts it. At the cap it waits, but one job is let through at any size. */
@@ -87,6 +81,13 @@ export class Outbox {
       throw error;
     }
     Atomics.add(signals, Signal.pendingKiB, kibibytes);
+  }
+
+  /** Jobs that are still in the old arena keep it until they are done. */
+  #release(): void {
+    this.#arena = new Arena();
+    this.link.post({ type: 'release' });
+    void collectGarbage();
   }
 
   #publishScalars(): void {

@@ -29,10 +29,13 @@ export class SidecarLink {
   readonly #worker: Worker;
   readonly #port: MessagePort;
   readonly #replies = new Map<number, (error?: SidelogError) => void>();
+  readonly #onRelease: () => void;
   #nextId = 0;
   #isTellingOfExit = false;
 
-  constructor() {
+  /** @param onRelease Gives up the memory that jobs are copied into. */
+  constructor(onRelease: () => void) {
+    this.#onRelease = onRelease;
     const { port1, port2 } = new MessageChannel();
     const workerData = { port: port2, signals: this.signals.buffer, scalars: this.scalars.buffer };
     this.#worker = new Worker(sidecarEntry(), {
@@ -88,11 +91,11 @@ export class SidecarLink {
     return false;
   }
 
-  /** Blocks until all that was logged is on disk and the mirrors have had their last sync. */
-  finish(): void {
+  /** Blocks until all that was logged is on disk, and if asked until the mirrors have had their last sync. */
+  finish(withMirrors: boolean): void {
     if (this.writers.size === 0) return;
     const before = Atomics.load(this.signals, Signal.exitsDone);
-    this.post({ type: 'exit' });
+    this.post({ type: 'exit', withMirrors });
     this.waitUntil(() => Atomics.load(this.signals, Signal.exitsDone) !== before);
     const notices = [...this.#takeNotices()];
     // An `onError` that logs comes back here, and must not be told of the same trouble for ever.
@@ -109,6 +112,10 @@ export class SidecarLink {
   }
 
   #handle(notice: Notice): void {
+    if (notice.type === 'release') {
+      this.#onRelease();
+      return;
+    }
     if (notice.type === 'trouble') {
       this.writers.get(notice.writer)?.(fromPlainError(notice.error), notice.lost);
       return;

@@ -45,7 +45,11 @@ import { Channel } from './channel.js';
 export class SummaryWriter implements AsyncDisposable {
   readonly #channel: Channel;
   readonly #children = new Map<string, SummaryWriter>();
+  /** The children that have had their `purgeStep`. */
+  readonly #purged = new Set<string>();
   #closing: Promise<void> | undefined;
+  /** Has the parent forget this writer. */
+  #onClosed: (() => void) | undefined;
 
   constructor(options: SummaryWriterOptions) {
     // `child()` passes a channel that is ready.
@@ -185,15 +189,19 @@ export class SummaryWriter implements AsyncDisposable {
   child(name: string): SummaryWriter {
     this.#channel.begin();
     const path = toRelativePath("a child's name", name);
-    let child = this.#children.get(path);
-    if (!child || child.#closing) {
-      const { settings } = this.#channel;
-      // A child that is opened again must not purge what it logged before.
-      const purgeStep = child ? undefined : settings.remote.purgeStep;
-      const remote = { ...settings.remote, directory: join(this.logDir, path), purgeStep };
-      child = new SummaryWriter(new Channel({ ...settings, remote }) as never);
-      this.#children.set(path, child);
-    }
+    const earlier = this.#children.get(path);
+    if (earlier && !earlier.#closing) return earlier;
+
+    const { settings } = this.#channel;
+    // A child that is opened again must not purge what it logged before.
+    const purgeStep = this.#purged.has(path) ? undefined : settings.remote.purgeStep;
+    if (purgeStep !== undefined) this.#purged.add(path);
+    const remote = { ...settings.remote, directory: join(this.logDir, path), purgeStep };
+    const child = new SummaryWriter(new Channel({ ...settings, remote }) as never);
+    this.#children.set(path, child);
+    child.#onClosed = () => {
+      if (this.#children.get(path) === child) this.#children.delete(path);
+    };
     return child;
   }
 
@@ -227,8 +235,12 @@ export class SummaryWriter implements AsyncDisposable {
     const channels = open.map((writer) => writer.#channel);
     // A child that is closing by itself is waited for, but its outcome is its own caller's to see.
     const others = Promise.allSettled(family.map((writer) => writer.#closing));
-    const done = Channel.request(channels, request).finally(() => others);
-    if (request.action === 'close') for (const writer of open) writer.#closing = done;
+    const isClose = request.action === 'close';
+    const done = Channel.request(channels, request).finally(async () => {
+      await others;
+      if (isClose) for (const writer of open) writer.#onClosed?.();
+    });
+    if (isClose) for (const writer of open) writer.#closing = done;
     return done;
   }
 

@@ -31,7 +31,7 @@ export function encodeVideo(job: Job<'video'>): Entry {
 
 function filesOf(drawing: Drawing): ImageFile[] {
   const { source, boxes } = drawing;
-  return 'file' in source && boxes.length === 0 ? [source] : rasterize(drawing).map(toPngFile);
+  return 'file' in source && !boxes ? [source] : rasterize(drawing).map(toPngFile);
 }
 
 function gridFiles(drawings: Drawing[], { columns: wanted }: Arrangement): ImageFile[] {

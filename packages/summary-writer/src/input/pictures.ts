@@ -3,6 +3,7 @@ import { isAbsolute } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { integer, parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
+import { zoomForBoxes } from '../protocol/card.js';
 import type { Box, Contents, Drawing } from '../protocol/jobs.js';
 import { LIMITS } from '../protocol/limits.js';
 import { checkLimit, invalid, isPlainObject } from './checks.js';
@@ -121,14 +122,16 @@ function toDrawing(picture: unknown, shared: PictureOptions = {}): Drawing {
     ? parseOptions('bad picture', pictureSchema, picture)
     : { image: picture };
   const options = { ...shared, ...own };
-  return { source: toImage(image, options), boxes: [...(options.boxes ?? [])] };
+  return { source: toImage(image, options), boxes: options.boxes && [...options.boxes] };
 }
 
 /** Reads a list of pictures or a batch of images. */
 export function toDrawings(what: string, input: unknown, options: PixelOptions = {}): Drawing[] {
   const drawings = Array.isArray(input)
     ? Array.from(input, (picture) => toDrawing(picture, options))
-    : [{ source: toImageBatch(what, input, options), boxes: [] }];
+    : [{ source: toImageBatch(what, input, options) }];
+  // Pictures that are shown together are enlarged together.
+  if (drawings.some(({ boxes }) => boxes)) for (const drawing of drawings) drawing.boxes ??= [];
   const [count, height, width] = measureCells(drawings);
   checkLimit('pixels', count * height * width, LIMITS.values);
   return drawings;
@@ -137,7 +140,11 @@ export function toDrawings(what: string, input: unknown, options: PixelOptions =
 /** How many pictures there are, and the size of a cell that fits any of them. */
 export function measureCells(drawings: Drawing[]): [count: number, height: number, width: number] {
   return drawings
-    .map(({ source }) => measure(source))
+    .map(({ source, boxes }): [number, number, number] => {
+      const [count, height, width] = measure(source);
+      const zoom = boxes ? zoomForBoxes(height, width) : 1;
+      return [count, height * zoom, width * zoom];
+    })
     .reduce((a, b) => [a[0] + b[0], Math.max(a[1], b[1]), Math.max(a[2], b[2])], [0, 0, 0]);
 }
 
@@ -161,7 +168,7 @@ export function checkVideo(video: unknown, given: unknown): Checked<Contents['vi
   const frames =
     Array.isArray(video) && video.some(isFile)
       ? toDrawings('the frames', video, options)
-      : [{ source: toImageBatch('the frames', video, options), boxes: [] }];
+      : [{ source: toImageBatch('the frames', video, options) }];
   const sizes = new Set(frames.map(({ source }) => measure(source).slice(1).join('×')));
   if (sizes.size > 1) throw invalid('the frames', 'of one size', [...sizes]);
   const [, height, width] = measureCells(frames);

@@ -7,6 +7,7 @@ import type { MirrorSpec } from '@pkg/shared/mirror';
 import { callback, integer, parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
 import type { WriterSettings } from '../protocol/messages.js';
+import { realProcess } from '../protocol/process.js';
 import { invalid } from './checks.js';
 
 /** The options of `new SummaryWriter()`. */
@@ -72,7 +73,7 @@ export function toSettings(options: unknown): Settings {
 
 // `process.emitWarning` waits for the next tick, which a busy or exiting thread never reaches.
 function warn(error: Error): void {
-  process.emit('warning', error);
+  realProcess.emit('warning', error);
 }
 
 /** Checks that a path stays below a run's directory, on any system, and joins its names with `/`. */

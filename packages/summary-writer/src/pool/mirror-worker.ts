@@ -7,7 +7,7 @@ import type { MirrorTarget } from '../protocol/messages.js';
 
 export type MirrorCall =
   | { method: 'open' }
-  | { method: 'sync'; remove: readonly string[] }
+  | { method: 'sync'; remove: readonly string[]; folder?: string }
   | { method: 'close'; exiting: boolean };
 
 export interface MirrorTask {
@@ -43,7 +43,8 @@ export default async function callMirror({
   }
   try {
     if (call.method === 'close') await close(key, entry, call.exiting);
-    else if (call.method === 'sync') await (await entry.mirror).sync({ remove: call.remove });
+    else if (call.method === 'sync')
+      await (await entry.mirror).sync({ remove: call.remove, folder: call.folder });
     else await entry.mirror;
     return undefined;
   } catch (error) {

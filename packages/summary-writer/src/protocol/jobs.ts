@@ -48,7 +48,8 @@ export interface EncodedImage {
 
 export interface Drawing {
   source: RawImages | EncodedImage;
-  boxes: Box[];
+  /** With a list, even an empty one, a small image is enlarged. */
+  boxes?: Box[];
 }
 
 export interface Arrangement {

@@ -42,7 +42,9 @@ export type Command =
   | { type: 'job'; writer: number; job: Job; lease: Lease }
   | { type: 'request'; id: number; writers: number[]; request: Request }
   | { type: 'page' }
-  | { type: 'exit' };
+  /** The caller has given up its arena, as the notice of this name asked. */
+  | { type: 'release' }
+  | { type: 'exit'; withMirrors: boolean };
 
 /** A command, and how many scalars were logged before it, which fixes its place in call order. */
 export interface Envelope {
@@ -52,6 +54,8 @@ export interface Envelope {
 
 export type Notice =
   | { type: 'trouble'; writer: number; error: PlainError; lost: boolean }
+  /** A large backlog is over, and its memory should go back to the system. */
+  | { type: 'release' }
   | { type: 'reply'; id: number; error?: PlainError };
 
 /** The messages that wait on a port, taken one by one without the event loop. */

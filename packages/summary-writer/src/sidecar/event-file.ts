@@ -1,10 +1,10 @@
-import { closeSync, mkdirSync, openSync, readdirSync, writevSync } from 'node:fs';
-import { join } from 'node:path';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
 import { isEventFileName, OWN_SUFFIX } from '@pkg/shared/event-files';
 import { printable } from '@pkg/shared/text';
 import { eventRecord } from '../encoders/wire.js';
 import { fileNameAfter } from './file-name.js';
+import { SharedFile } from './shared-file.js';
 
 /** Tells a writer of trouble, and whether data was lost in it. */
 export type Report = (error: unknown, lost: boolean) => void;
@@ -14,24 +14,21 @@ const BATCH_BYTES = 1024 * 1024;
 /** What all files together may hold back while they cannot be written. */
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
 /** Two live processes in one directory would outdo each other's names for ever. */
-const MAX_NEW_FILES = 32;
+const MAX_OVERTAKINGS = 32;
 /** A directory with more entries than this is listed once a second, not before every write. */
 const CROWDED = 100;
 
 let totalBacklogBytes = 0;
-/** Files that end in part of a record. Anything appended to them would be unreadable. */
-const tornFiles = new Set<string>();
 
 /** Appends to a run directory's event file, and rides out a disk that fails for a while. */
 export class EventFile {
   readonly #directory: string;
   readonly #report: Report;
-  #open: { fd: number; name: string } | undefined;
-  #filesOpened = 0;
+  #file: SharedFile | undefined;
+  #overtakings = 0;
   #nextLookAt = 0;
   #backlog: Uint8Array[] = [];
   #backlogBytes = 0;
-  #isTorn = false;
   #isScheduled = false;
   #failure: SidelogError | undefined;
   #isDropping = false;
@@ -64,10 +61,12 @@ export class EventFile {
 
   /** Writes what is queued. If that fails it is kept for another try, and the error is returned. */
   write(): Error | undefined {
-    if (this.#open && this.#backlogBytes === 0) return undefined;
+    if (this.#file && this.#backlogBytes === 0) return undefined;
     try {
-      const fd = this.#currentFile();
-      while (this.#backlog.length > 0) this.#advance(writevSync(fd, this.#backlog));
+      do {
+        const file = this.#currentFile();
+        if (this.#backlogBytes > 0) this.#advance(file.append(this.#backlog));
+      } while (this.#backlogBytes > 0);
       this.#failure = undefined;
       this.#isDropping = false;
     } catch (cause) {
@@ -89,40 +88,40 @@ export class EventFile {
   close(): void {
     this.#backlog = [];
     this.#count(-this.#backlogBytes);
-    if (!this.#open) return;
-    if (this.#isTorn) tornFiles.add(join(this.#directory, this.#open.name));
-    closeSync(this.#open.fd);
+    this.#file?.close();
   }
 
   /**
    * The file to write to: the directory's last one if this process made it, on whichever thread,
    * and else a new last one. That also mends a directory that was deleted or written to by others.
    */
-  #currentFile(): number {
-    const mustStay = this.#isTorn || this.#filesOpened >= MAX_NEW_FILES;
-    if (this.#open && (mustStay || performance.now() < this.#nextLookAt)) return this.#open.fd;
+  #currentFile(): SharedFile {
+    const current = this.#file;
+    const mayStay = this.#overtakings >= MAX_OVERTAKINGS || performance.now() < this.#nextLookAt;
+    if (mayStay && current?.canAppend()) return current;
 
     mkdirSync(this.#directory, { recursive: true });
     const names = readdirSync(this.#directory);
     if (names.length > CROWDED) this.#nextLookAt = performance.now() + 1000;
     const last = names.filter(isEventFileName).sort().at(-1);
-    if (this.#open && this.#open.name === last) return this.#open.fd;
+    if (current && current.name === last && current.canAppend()) return current;
 
-    const mayShare = last?.endsWith(OWN_SUFFIX) && !tornFiles.has(join(this.#directory, last));
-    const name = last && mayShare ? last : fileNameAfter(last);
-    const fd = openSync(join(this.#directory, name), 'a');
-    if (this.#open) closeSync(this.#open.fd);
-    this.#open = { fd, name };
-    this.#filesOpened++;
-    if (!mayShare) {
+    const isOwn = last?.endsWith(OWN_SUFFIX);
+    const file =
+      (last && isOwn && SharedFile.join(this.#directory, last)) ||
+      new SharedFile(this.#directory, fileNameAfter(last));
+    if (current && last && !isOwn) this.#overtakings++;
+    current?.close();
+    this.#file = file;
+    if (file.isEmpty) {
       const header = eventRecord({ wallTime: Date.now() / 1000, fileVersion: 'brain.Event:2' });
       this.#backlog.unshift(header);
       this.#count(header.length);
     }
-    return fd;
+    return file;
   }
 
-  /** Drops the bytes that a write took, which may end inside a record. */
+  /** Drops the records that a write took. */
   #advance(written: number): void {
     this.#count(-written);
     let rest = written;
@@ -131,8 +130,7 @@ export class EventFile {
       rest -= this.#backlog[whole++].length;
     }
     this.#backlog.splice(0, whole);
-    this.#isTorn = rest > 0;
-    if (this.#isTorn) this.#backlog[0] = this.#backlog[0].subarray(rest);
+    if (rest > 0) this.#backlog[0] = this.#backlog[0].subarray(rest);
   }
 
   #count(bytes: number): void {

@@ -1,14 +1,18 @@
 import { availableParallelism } from 'node:os';
+import { setAwakeInterval } from '@pkg/shared/awake';
 import { messageOf, SidelogError } from '@pkg/shared/errors';
 import { describe, printable } from '@pkg/shared/text';
-import pLimit from 'p-limit';
 import type { Piscina } from 'piscina';
 import type { EncodeResult, EncodeTask } from '../pool/encode-worker.js';
 import type { Encoded, Job } from '../protocol/jobs.js';
 import type { WriterSettings } from '../protocol/messages.js';
+import { GrowingLimit } from './growing-limit.js';
 import { startPool } from './start-pool.js';
 
-const THREADS = Math.min(Math.max(availableParallelism(), 2), 4);
+/** One for each core, within reason: each has a heap of its own. */
+const MAX_THREADS = Math.min(Math.max(availableParallelism(), 2), 32);
+/** The threads that are started for jobs as they come. Only a lasting backlog gets more. */
+const USUAL_THREADS = Math.min(MAX_THREADS, 4);
 /** On busy cores the pool gives way to the caller. Only on Linux is that a thread's own setting. */
 const NICENESS = process.platform === 'linux' ? 10 : 0;
 const IDLE_TIMEOUT_MS = 60_000;
@@ -22,7 +26,8 @@ export class JobRunner {
   #pool: Promise<Piscina> | undefined;
   #encoder: Promise<typeof import('../encoders/encode-job.js')> | undefined;
   // Jobs queue here rather than in the pool, so that a renderer's clock starts with its work.
-  readonly #limit = pLimit(THREADS);
+  readonly #limit = new GrowingLimit(USUAL_THREADS, MAX_THREADS);
+  readonly #running = new Set<Promise<unknown>>();
   /** When each renderer's latest calls timed out, back to its last success. */
   readonly #timeouts = new Map<string, number[]>();
 
@@ -34,7 +39,7 @@ export class JobRunner {
         return (await this.#encoder).encodeJob(job, directory);
       }
       const queuedAt = performance.now();
-      const result = await this.#limit(() =>
+      const result = await this.#limit.run(() =>
         job.kind === 'render'
           ? this.#render(job, directory, renderTimeoutMs, queuedAt)
           : this.#inPool({ job, directory }),
@@ -50,6 +55,14 @@ export class JobRunner {
     }
   }
 
+  /** Ends the pool's threads, once they have finished their jobs. The next job starts new ones. */
+  async retirePool(): Promise<void> {
+    const pool = this.#pool;
+    this.#pool = undefined;
+    await Promise.allSettled(this.#running);
+    await (await pool)?.destroy();
+  }
+
   async #render(
     job: Job<'render'>,
     directory: string,
@@ -62,7 +75,12 @@ export class JobRunner {
       return { failure: `the renderer's last ${MAX_TIMEOUTS} calls did not return` };
     }
     const deadline = new AbortController();
-    const timer = setTimeout(() => deadline.abort(), timeoutMs);
+    const timer = setAwakeInterval(
+      (awakeMs) => {
+        if (awakeMs >= timeoutMs) deadline.abort();
+      },
+      Math.ceil(timeoutMs / 20),
+    );
     try {
       const result = await this.#inPool({ job, directory }, deadline.signal);
       this.#timeouts.delete(renderer);
@@ -72,21 +90,24 @@ export class JobRunner {
       this.#timeouts.set(renderer, [...timeouts(), performance.now()].slice(-MAX_TIMEOUTS));
       return { failure: `the renderer did not return within ${timeoutMs} ms` };
     } finally {
-      clearTimeout(timer);
+      clearInterval(timer);
     }
   }
 
   async #inPool(task: EncodeTask, signal?: AbortSignal): Promise<EncodeResult> {
     this.#pool ??= startPool('encode-worker.js', {
       minThreads: 0,
-      maxThreads: THREADS,
+      maxThreads: MAX_THREADS,
       idleTimeout: IDLE_TIMEOUT_MS,
       niceIncrement: NICENESS,
       // A worker that dies between jobs has lost nothing, and the next job starts another.
     }).then((pool) => pool.on('error', () => {}));
-    const pool = await this.#pool;
     // Failures come back as results, so a rejection is a dead worker. Its job may be innocent.
-    return pool.run(task, { signal }).catch(() => pool.run(task, { signal }));
+    const result = this.#pool.then((pool) =>
+      pool.run(task, { signal }).catch(() => pool.run(task, { signal })),
+    );
+    this.#running.add(result);
+    return result.finally(() => this.#running.delete(result));
   }
 }
 
@@ -98,7 +119,7 @@ function isTiny({ kind, content }: Job): boolean {
       return content.cells.length <= TINY_JOB_VALUES;
     case 'image': {
       const [first] = content.drawings;
-      if (content.drawings.length !== 1 || first.boxes.length > 0) return false;
+      if (content.drawings.length !== 1 || first.boxes) return false;
       return 'pixels' in first.source && first.source.pixels.data.length <= TINY_JOB_VALUES;
     }
     default:

@@ -43,12 +43,13 @@ export class Mirrors {
   async sync(writer: Writer, remove: readonly string[]): Promise<Error | undefined> {
     const mirror = this.#mirrorOf(writer);
     if (!mirror) return undefined;
-    const fromRoot = (path: string): string =>
-      relative(mirror.target.directory, join(writer.settings.directory, path)).replaceAll(sep, '/');
-    return this.#call(mirror, { method: 'sync', remove: remove.map(fromRoot) });
+    return this.#call(mirror, {
+      method: 'sync',
+      remove: remove.map((path) => fromRoot(mirror, writer, path)),
+    });
   }
 
-  /** Syncs for a writer and its children one last time, and stops a mirror that nobody else uses. */
+  /** Syncs the folder of a writer and its children one last time, and stops a mirror that nobody else uses. */
   async leave(writers: Writer[]): Promise<Error | undefined> {
     const mirror = this.#mirrorOf(writers[0]);
     if (!mirror) return undefined;
@@ -57,7 +58,9 @@ export class Mirrors {
     const isLast = mirror.writers.size === 0;
     const error = await this.#call(
       mirror,
-      isLast ? { method: 'close', exiting: false } : { method: 'sync', remove: [] },
+      isLast
+        ? { method: 'close', exiting: false }
+        : { method: 'sync', remove: [], folder: fromRoot(mirror, writers[0], '.') },
     );
     mirror.leaving.delete(writers[0]);
     if (mirror.writers.size + mirror.leaving.size === 0) this.#mirrors.delete(mirror.key);
@@ -117,6 +120,11 @@ export class Mirrors {
       if (mirror.writers.size > 0) void this.#callAndReport(mirror, { method: 'open' });
     }
   }
+}
+
+/** A path below a writer's directory, as its mirror names it. */
+function fromRoot({ target }: Shared, { settings }: Writer, path: string): string {
+  return relative(target.directory, join(settings.directory, path)).replaceAll(sep, '/') || '.';
 }
 
 /** The local files are whole, so a mirror's trouble loses nothing. Children do not hear it again. */

@@ -30,6 +30,7 @@ export class ScalarReader {
     const encoder = this.#encoders.get(writer.run) ?? new ScalarEncoder();
     this.#encoders.set(writer.run, encoder);
     const template = scalarTemplate(tag, description);
+    writer.series.push(id);
     this.#series.set(id, {
       tag,
       writer,
@@ -40,9 +41,7 @@ export class ScalarReader {
   }
 
   removeSeries(writer: Writer): void {
-    for (const [id, series] of this.#series) {
-      if (series.writer === writer) this.#series.delete(id);
-    }
+    for (const id of writer.series) this.#series.delete(id);
   }
 
   /** Reads on until `count` scalars have been taken in all. */

@@ -1,5 +1,6 @@
 import type { MessagePort } from 'node:worker_threads';
 import { toPlainError } from '@pkg/shared/errors';
+import { collectGarbage } from '../protocol/garbage.js';
 import type { Job } from '../protocol/jobs.js';
 import {
   type Envelope,
@@ -18,6 +19,9 @@ import type { Writer } from './writer.js';
 
 /** The caller takes a long silence for death, so ticks are never further apart than this. */
 const MAX_TICK_MS = 300;
+/** The memory of a backlog this large is given back, once there has been none for a while. */
+const HEAVY_KIB = 128 * 1024;
+const RELEASE_AFTER_MS = 2000;
 
 /** Serves all the writers of one thread: takes their commands in call order and routes them. */
 export class Sidecar {
@@ -28,7 +32,11 @@ export class Sidecar {
   readonly #mirrors = new Mirrors();
   readonly #writers = new Map<number, Writer>();
   readonly #runs = new Map<string, RunLog>();
-  #timer: NodeJS.Timeout | undefined;
+  /** The jobs that have not been appended yet. */
+  readonly #unfinished = new Set<Promise<void>>();
+  #tickTimer: NodeJS.Timeout | undefined;
+  #tickMs = Number.POSITIVE_INFINITY;
+  #releaseTimer: NodeJS.Timeout | undefined;
 
   constructor(port: MessagePort, signals: Int32Array, scalars: Float64Array) {
     this.#port = port;
@@ -62,14 +70,20 @@ export class Sidecar {
           command.description,
         );
         break;
-      case 'job':
-        void this.#run(this.#writer(command.writer), command.job, command.lease);
+      case 'job': {
+        const done = this.#run(this.#writer(command.writer), command.job, command.lease);
+        this.#unfinished.add(done);
+        void done.then(() => this.#unfinished.delete(done));
+        break;
+      }
+      case 'release':
+        void this.#release();
         break;
       case 'request':
         void this.#answer(command.id, command.writers, command.request);
         break;
       case 'exit':
-        void this.#exit();
+        void this.#exit(command.withMirrors);
         break;
     }
   }
@@ -92,12 +106,13 @@ export class Sidecar {
         lost,
       });
     const run = this.#runs.get(settings.directory) ?? new RunLog(settings.directory);
-    const writer = { settings, run, report };
+    const writer = { settings, run, report, series: [] };
     this.#runs.set(settings.directory, run);
     this.#writers.set(id, writer);
     run.join(report, settings.purgeStep);
     this.#mirrors.join(writer);
-    this.#schedule();
+    // Only ever sooner: were the timer set anew for each writer, a stream of them would starve it.
+    if (tickMsOf(writer) < this.#tickMs) this.#scheduleTick(tickMsOf(writer));
   }
 
   async #run(writer: Writer, job: Job, { kibibytes, busy }: Lease): Promise<void> {
@@ -107,8 +122,18 @@ export class Sidecar {
     });
     await writer.run.addWhenReady(job.tag, encoded);
     if (busy) Atomics.store(busy, 0, 0);
-    Atomics.sub(this.#signals, Signal.pendingKiB, kibibytes);
+    const pendingKiB = Atomics.sub(this.#signals, Signal.pendingKiB, kibibytes);
     pulse(this.#signals);
+    if (Math.max(pendingKiB, kibibytes) < HEAVY_KIB) return;
+    clearTimeout(this.#releaseTimer);
+    this.#releaseTimer = setTimeout(() => this.#notify({ type: 'release' }), RELEASE_AFTER_MS);
+  }
+
+  /** Lets go of the arena that the caller has just given up, here and in the pool. */
+  async #release(): Promise<void> {
+    await Promise.all(this.#unfinished);
+    await this.#jobs.retirePool();
+    await collectGarbage();
   }
 
   async #answer(id: number, ids: number[], request: Request): Promise<void> {
@@ -119,7 +144,6 @@ export class Sidecar {
     if (request.action === 'close') {
       errors.push(await this.#mirrors.leave(writers));
       for (const writer of ids) this.#close(writer);
-      this.#schedule();
     }
     const error = errors.find(Boolean);
     this.#notify({ type: 'reply', id, error: error && toPlainError(error, 'ERR_LOGGING') });
@@ -132,28 +156,24 @@ export class Sidecar {
     if (writer.run.leave(writer.report)) this.#runs.delete(writer.settings.directory);
   }
 
-  async #exit(): Promise<void> {
+  async #exit(withMirrors: boolean): Promise<void> {
     await Promise.all([...this.#runs.values()].map((run) => run.flushForExit()));
-    await this.#mirrors.stopForExit();
+    if (withMirrors) await this.#mirrors.stopForExit();
     Atomics.add(this.#signals, Signal.exitsDone, 1);
     pulse(this.#signals);
   }
 
-  /**
-   * Three ticks fit in the shortest flush interval: one finds a scalar in the ring, the next lets it
-   * past a slow job, and the third is slack.
-   */
-  #schedule(): void {
-    clearInterval(this.#timer);
-    if (this.#writers.size === 0) return;
-    let tickMs = MAX_TICK_MS;
-    for (const { settings } of this.#writers.values()) {
-      tickMs = Math.min(tickMs, settings.flushIntervalMs / 3);
-    }
-    this.#timer = setInterval(() => this.#tick(), tickMs);
+  /** With no writer open, the delay is infinite. */
+  #scheduleTick(delayMs: number): void {
+    clearTimeout(this.#tickTimer);
+    this.#tickMs = delayMs;
+    if (Number.isFinite(delayMs)) this.#tickTimer = setTimeout(() => this.#tick(), delayMs);
   }
 
   #tick(): void {
+    let tickMs = Number.POSITIVE_INFINITY;
+    for (const writer of this.#writers.values()) tickMs = Math.min(tickMs, tickMsOf(writer));
+    this.#scheduleTick(tickMs);
     // The count is read first: the commands that its scalars depend on are then on the port already.
     const logged = Atomics.load(this.#signals, Signal.scalarsLogged);
     for (const envelope of takeMessages<Envelope>(this.#port)) {
@@ -166,4 +186,12 @@ export class Sidecar {
       pulse(this.#signals);
     });
   }
+}
+
+/**
+ * Three ticks fit in a flush interval: one finds a scalar in the ring, the next lets it past a slow
+ * job, and the third is slack.
+ */
+function tickMsOf({ settings }: Writer): number {
+  return Math.min(settings.flushIntervalMs / 3, MAX_TICK_MS);
 }

@@ -7,4 +7,6 @@ export interface Writer {
   settings: WriterSettings;
   run: RunLog;
   report: Report;
+  /** The numbers of its scalar tags. */
+  series: number[];
 }

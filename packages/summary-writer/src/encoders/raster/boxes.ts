@@ -1,19 +1,15 @@
+import { CARD_PIXELS, zoomForBoxes } from '../../protocol/card.js';
 import type { Box } from '../../protocol/jobs.js';
 import { CHARACTER, type Color, fillRect, paintGlyphs, type Rect, toGlyphs } from './paint.js';
 import { type Raster, resize, widen } from './raster.js';
 
-/**
- * About the width of TensorBoard's cards. Smaller images are enlarged towards it, and on larger
- * ones the lines and letters grow, so that both are legible at that size.
- */
-const CARD_PIXELS = 320;
 const BLACK = [0, 0, 0];
 const WHITE = [255, 255, 255];
 
 /** A copy of the raster with the boxes on it. */
 export function drawBoxes(source: Raster, boxes: Box[]): Raster {
   const longSide = Math.max(source.height, source.width);
-  const zoom = Math.max(1, Math.floor(CARD_PIXELS / longSide));
+  const zoom = zoomForBoxes(source.height, source.width);
   const raster = resize(widen({ ...source, data: source.data.slice() }, 3), zoom);
   const scale = Math.ceil((1.25 * longSide * zoom) / CARD_PIXELS);
 

@@ -8,7 +8,7 @@ import type { Raster } from './raster.js';
 /** The finished pixels of each image of a drawing. */
 export function rasterize({ source, boxes }: Drawing): Raster[] {
   const rasters = 'file' in source ? [decode(source)] : split(source);
-  return boxes.length === 0 ? rasters : rasters.map((raster) => drawBoxes(raster, boxes));
+  return boxes ? rasters.map((raster) => drawBoxes(raster, boxes)) : rasters;
 }
 
 function decode({ file, format }: EncodedImage): Raster {

@@ -1,0 +1,64 @@
+import { realProcess } from '../protocol/process.js';
+
+/**
+ * Has everything written when the thread exits. Nothing runs after an `exit` listener, so what one
+ * logs is on disk before its call returns. The mirrors get one more sync for all such calls.
+ */
+export class Exit {
+  #hasBegun = false;
+  #isSyncOwed = false;
+  #willSyncLater: (() => boolean) | undefined;
+  readonly #finish: (withMirrors: boolean) => void;
+
+  /** @param finish Blocks until all is on disk, and if asked until the mirrors have been synced. */
+  constructor(finish: (withMirrors: boolean) => void) {
+    this.#finish = finish;
+    onExit(() => {
+      this.#hasBegun = true;
+      finish(true);
+    });
+  }
+
+  /** Must be called before the exit by a thread that has mirrors. */
+  expectMirrors(): void {
+    this.#willSyncLater ??= afterExitListeners(() => {
+      if (this.#isSyncOwed) this.#finish(true);
+    });
+  }
+
+  /** Called at the end of each logging call. */
+  afterCall(): void {
+    if (!this.#hasBegun) return;
+    this.#isSyncOwed = this.#willSyncLater?.() ?? false;
+    this.#finish(!this.#isSyncOwed);
+  }
+}
+
+/** Adds an `exit` listener. A sandbox loads this module for each test file, which is no leak. */
+function onExit(listener: () => void): void {
+  const limit = realProcess.getMaxListeners();
+  if (limit > 0) realProcess.setMaxListeners(limit + 1);
+  realProcess.on('exit', listener);
+}
+
+/**
+ * Node has no event after `exit`, so this wraps the call that emits it.
+ *
+ * @returns A function that tells whether the `exit` listeners are running and `last` will follow
+ * them. It will not if another library has since put its own `emit` in the wrapper's place.
+ */
+function afterExitListeners(last: () => void): () => boolean {
+  const emit = realProcess.emit as (...args: unknown[]) => boolean;
+  let willFollow = false;
+  realProcess.emit = function (this: unknown, ...args: unknown[]): boolean {
+    if (args[0] !== 'exit') return emit.apply(this, args);
+    willFollow = true;
+    try {
+      return emit.apply(this, args);
+    } finally {
+      willFollow = false;
+      last();
+    }
+  } as NodeJS.Process['emit'];
+  return () => willFollow;
+}
