@@ -1,5 +1,12 @@
 import { once } from 'node:events';
-import { Agent, createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
+import {
+  Agent,
+  createServer,
+  type IncomingHttpHeaders,
+  type IncomingMessage,
+  request,
+  type ServerResponse,
+} from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
@@ -15,6 +22,7 @@ export interface SeenRequest {
   query: URLSearchParams;
   /** The length of its body. */
   bytes: number;
+  headers: IncomingHttpHeaders;
 }
 
 /**
@@ -28,7 +36,7 @@ export interface SeenRequest {
  */
 export type Fault =
   | number
-  | { status: number; code: string; region?: string }
+  | { status: number; code: string; region?: string; message?: string }
   | 'reset'
   | 'hang'
   | 'lose-answer'
@@ -90,6 +98,7 @@ export class FaultProxy {
       path: decodeURIComponent(path),
       query: new URLSearchParams(search),
       bytes: Number(incoming.headers['content-length'] ?? 0),
+      headers: incoming.headers,
     };
     this.requests.push(seen);
     const fault = await this.faults?.(seen);
@@ -132,9 +141,11 @@ export class FaultProxy {
 }
 
 function refuse(response: ServerResponse, fault: Exclude<Fault, string>): void {
-  const usual = { code: fault === 503 ? 'SlowDown' : 'InternalError', region: undefined };
-  const { status, code, region } = typeof fault === 'number' ? { status: fault, ...usual } : fault;
+  const usual = { code: fault === 503 ? 'SlowDown' : 'InternalError' };
+  const refusal: Exclude<Fault, string | number> =
+    typeof fault === 'number' ? { status: fault, ...usual } : fault;
+  const { status, code, region, message = 'Injected by the proxy' } = refusal;
   response
     .writeHead(status, region ? { 'x-amz-bucket-region': region } : {})
-    .end(`<Error><Code>${code}</Code><Message>Injected by the proxy</Message></Error>`);
+    .end(`<Error><Code>${code}</Code><Message>${message}</Message></Error>`);
 }

@@ -12,7 +12,7 @@ export function pointAwsAt(endpoint: string): void {
 }
 
 for (const name of Object.keys(process.env)) {
-  if (name.startsWith('AWS_')) delete process.env[name];
+  if (name.startsWith('AWS_') || /^https?_proxy$/i.test(name)) delete process.env[name];
 }
 Object.assign(process.env, {
   AWS_EC2_METADATA_DISABLED: 'true',

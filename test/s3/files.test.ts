@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { appendFileSync, renameSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
+import { appendFileSync, readdirSync, renameSync, rmSync, symlinkSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { ListMultipartUploadsCommand } from '@aws-sdk/client-s3';
-import { hasConda, type SeenRequest, scratchDir, waitFor } from '@pkg/harness';
+import { hasConda, type SeenRequest, scratchDir, startProcess, waitFor } from '@pkg/harness';
 import { list, type Progress, pull, push } from '@pkg/s3-sync';
 import { describe, expect, it } from 'vitest';
 import {
+  BIN,
   digests,
   EVENTS,
   eventBytes,
@@ -213,7 +214,7 @@ describe.runIf(hasConda())('whole files', () => {
       expect(readTree(await run.pulled(kept))).toEqual({ 'a +%é': 'old', 'c/1': 'old' });
     });
 
-    it('stores a different log or event file beside its namesake', async () => {
+    it('gives a different log its name, and stores a different event file beside its namesake', async () => {
       const run = await setUp(server.minio);
       await push(
         writeTree(scratchDir(), { 'train.log': 'first\n', [EVENTS]: await eventBytes(2) }),
@@ -226,23 +227,10 @@ describe.runIf(hasConda())('whole files', () => {
       appendFileSync(join(run.dir, 'train.log'), 'more\n');
       await push(run.dir, run.url);
       const copy = await run.pulled();
-      expect(readTree(copy)).toMatchObject({
-        'train.log': 'first\n',
-        'train~2.log': 'second\nmore\n',
-      });
+      expect(readTree(copy)['train.log']).toBe('second\nmore\n');
+      expect(await run.replaced()).toEqual([['train.log', 'first\n']]);
       expect(await stepsIn(copy)).toEqual([0, 1, 2, 3]);
       expect(await push(copy, run.url)).toMatchObject({ files: 0 });
-    });
-
-    it('keeps both lives of a log that is rewritten under a mirror', async () => {
-      const run = await setUp(server.minio);
-      const mirror = await run.openMirror();
-      for (const text of ['one', 'two and more']) {
-        writeTree(run.dir, { 'a.log': text });
-        await mirror.sync();
-      }
-      await mirror.close();
-      expect(readTree(await run.pulled())).toEqual({ 'a.log': 'one', 'a~2.log': 'two and more' });
     });
 
     it('puts history in its place and news last, and pulls neither twice', async () => {
@@ -292,6 +280,29 @@ describe.runIf(hasConda())('whole files', () => {
         include: (path) => path.startsWith('a/'),
       });
       expect(digests(copy)).toEqual(digests(run.dir));
+    });
+
+    it('deletes the drafts of a pull that was killed, and not those of one that is running', async () => {
+      const run = await setUp(server.minio);
+      await push(writeTree(scratchDir(), { 'a/w': '1' }), run.url);
+      writeTree(run.dir, { 'a/mine.tmp': '' });
+      const names = () => readdirSync(join(run.dir, 'a'));
+      run.proxy.faults = ({ path }) => (path.endsWith('/w') ? 'hang' : undefined);
+      const stuck = startProcess(process.execPath, [
+        BIN,
+        'pull',
+        run.url,
+        run.dir,
+        '--endpoint',
+        run.endpoint,
+      ]);
+      await waitFor('the draft', () => names().length === 2);
+      await pull(run.url, run.dir);
+      expect(names()).toHaveLength(3);
+      stuck.child.kill('SIGKILL');
+      await stuck.finished;
+      await pull(run.url, run.dir);
+      expect(names()).toEqual(['mine.tmp', 'w']);
     });
 
     it('does not write through a link', async () => {

@@ -83,6 +83,13 @@ export async function setUp(minio: Minio, prefix = 'run', bucketName?: string) {
     openMirror,
     objects,
     pulled,
+    /** The path and text of each version that was kept aside, in order of the texts. */
+    replaced: async () =>
+      Object.entries(readTree(await pulled(`${url}/.replaced`)))
+        .map(([path, text]) => [path.replace(/^[^/]+\//, ''), text])
+        .sort(([, a], [, b]) => (a < b ? -1 : 1)),
+    /** The bytes that have been uploaded through the proxy. */
+    sent: () => proxy.requests.reduce((sum, { bytes }) => sum + bytes, 0),
     putObject: (key: string, Body: Buffer | string) =>
       minio.client.send(new PutObjectCommand({ Bucket: bucket, Key: `${prefix}/${key}`, Body })),
     expectMirrored: async () => expect(digests(await pulled())).toEqual(digests(dir)),

@@ -1,7 +1,9 @@
+import { appendFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { hasConda, Minio, scratchDir, waitFor } from '@pkg/harness';
 import { list, pull } from '@pkg/s3-sync';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { checkpointsIn, expectShownAs, lossCurve, runJob, startJob } from './start-job.ts';
 
 describe.runIf(hasConda())('a run with s3Dir', () => {
@@ -39,6 +41,24 @@ describe.runIf(hasConda())('a run with s3Dir', () => {
     expect(await storedCheckpoints(s3Dir)).toEqual(['21', '24']);
 
     await expectShownAs(given.straight.workDir, s3Dir);
+  });
+
+  test('ends well, prunes and resumes while another process appends to a large CSV', async () => {
+    const s3Dir = `s3://${await given.minio.createBucket()}/run`;
+    const workDir = scratchDir();
+    const csv = join(workDir, 'gpu.csv');
+    writeFileSync(csv, '0,0\n'.repeat(2_400_000));
+    const appending = setInterval(() => appendFileSync(csv, '1,1\n'), 1);
+    onTestFinished(() => clearInterval(appending));
+    const options = { s3Dir, workDir, resume: true, checkpoints: { everyIters: 3, keepLast: 2 } };
+    expect((await runJob({ ...options, mishap: { iter: 14, action: 'throw' } })).error).toBe(
+      'a hook broke',
+    );
+    expect(await runJob(options)).toMatchObject({ code: 0, startIter: 12 });
+    expect(await storedCheckpoints(s3Dir)).toEqual(['21', '24']);
+    expect((await list(s3Dir)).find(({ path }) => path === 'gpu.csv').size).toBeGreaterThan(
+      9_600_000,
+    );
   });
 
   test('mirrors on SIGTERM, and passes over an unfinished and a damaged upload', async () => {

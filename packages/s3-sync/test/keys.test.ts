@@ -8,6 +8,7 @@ import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
 import { list, pull } from '../dist/index.js';
 import { eventAlias, originalOf, parseKey, segmentKey } from '../dist/layout/names.js';
+import { isFull } from '../dist/layout/segment-size.js';
 
 const eventName = fc.stringMatching(/^events\.out\.tfevents\.\d{10}\.[a-z.-]{1,8}\.\d{1,5}$/);
 
@@ -19,6 +20,50 @@ it('names segments so that they sort by offset and read back', () => {
     }),
   );
 });
+
+it('tells the segments of any other file from files with numbers in their names', () => {
+  const key = segmentKey('a.csv', 7);
+  expect([key, parseKey(key)]).toEqual([
+    'a.csv.0000000000000007.segment',
+    { path: 'a.csv', start: 7 },
+  ]);
+  for (const path of ['a.csv.0000000000000007', 'a.log.0000000000000007.segment']) {
+    expect(parseKey(path)).toEqual({ path, start: 0 });
+  }
+});
+
+it('keeps the objects of a long run few, at a bounded cost for each sync', () => {
+  const [syncs, bytesPerSync] = [7 * 2880, 60_000];
+  let [objects, start, longest] = [1, 0, 0];
+  for (let end = 0; end < syncs * bytesPerSync; end += bytesPerSync) {
+    if (isFull('events', { start, end }, end + bytesPerSync)) [objects, start] = [objects + 1, end];
+    longest = Math.max(longest, end + bytesPerSync - start);
+  }
+  expect(objects).toBeLessThan((syncs * bytesPerSync) / 2 ** 20 / 2);
+  expect(longest).toBeLessThan(4 * 2 ** 20 + bytesPerSync);
+});
+
+/** MinIO cannot list a file and a folder of one name, which S3 can. */
+it.each([
+  ['2026', '2027', ['a', 'a/b']],
+  ['2027', '2026', ['a']],
+])(
+  'pulls the newer of a file from %s and a folder from %s',
+  async (fileYear, folderYear, paths) => {
+    const contents = Object.entries({ a: fileYear, 'a/b': folderYear }).map(
+      ([key, year]) =>
+        `<Contents><Key>${key}</Key><Size>1</Size><LastModified>${year}-01-01T00:00:00Z</LastModified></Contents>`,
+    );
+    const options = await serve(
+      `<ListBucketResult><Name>bucket</Name>${contents.join('')}</ListBucketResult>`,
+    );
+    const root = scratchDir();
+    expect((await pull('s3://bucket', root, options)).notes).toEqual([
+      expect.stringContaining('both a file and a folder'),
+    ]);
+    expect(readdirSync(root, { recursive: true })).toEqual(paths);
+  },
+);
 
 it('names each alias after every segment before it, without growing ever longer', () => {
   fc.assert(

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import type { S3 } from '@aws-sdk/client-s3';
+import type { PutObjectRequest, S3, StorageClass } from '@aws-sdk/client-s3';
 import { SidelogError } from '@pkg/shared/errors';
 import { printable } from '@pkg/shared/text';
 import type { ConnectionSettings } from '../caller/options.js';
@@ -7,7 +7,7 @@ import type { StoredObject } from '../layout/inventory.js';
 import { type Location, urlOf } from '../layout/location.js';
 import type { Range } from '../layout/parts.js';
 import { Connection } from './connection.js';
-import { objectChanged, type Purpose } from './failures.js';
+import { isObjectChanged, objectChanged, type Purpose } from './failures.js';
 import { type Limits, Retries } from './retries.js';
 
 const CLEAN_UP_MS = 2000;
@@ -27,6 +27,8 @@ export interface Body {
 /** The objects under one prefix. Keys are relative to it, and requests outlast outages. */
 export class S3Bucket {
   readonly location: Location;
+  /** What each request that makes an object says about how to store it. */
+  readonly storage: Pick<PutObjectRequest, 'ServerSideEncryption' | 'SSEKMSKeyId' | 'StorageClass'>;
   readonly #connection: Connection;
   readonly #retries: Retries;
 
@@ -35,7 +37,13 @@ export class S3Bucket {
     settings: ConnectionSettings,
     onTrouble: (error: Error) => void = () => {},
   ) {
+    const { serverSideEncryption, kmsKeyId, storageClass } = settings;
     this.location = location;
+    this.storage = {
+      ServerSideEncryption: serverSideEncryption ?? (kmsKeyId ? 'aws:kms' : undefined),
+      SSEKMSKeyId: kmsKeyId,
+      StorageClass: storageClass as StorageClass | undefined,
+    };
     this.#retries = new Retries(onTrouble);
     this.#connection = new Connection(location, settings, this.#retries.stopped);
   }
@@ -85,7 +93,7 @@ export class S3Bucket {
 
   async put(key: string, body: Body): Promise<StoredObject> {
     const { ETag } = await this.send({ permission: 's3:PutObject', key }, (s3, target) =>
-      s3.putObject({ ...target, ...payloadOf(body) }),
+      s3.putObject({ ...target, ...this.storage, ...payloadOf(body) }),
     );
     return { key, size: body.bytes.length, etag: ETag, modifiedMs: Date.now() };
   }
@@ -108,7 +116,10 @@ export class S3Bucket {
   async delete(key: string): Promise<void> {
     await this.send({ permission: 's3:DeleteObject', key }, (s3, target) =>
       s3.deleteObject(target),
-    );
+    ).catch((error) => {
+      // For a key that is gone already, S3 answers 204 but Google's store 404.
+      if (!isObjectChanged(error)) throw error;
+    });
   }
 
   /** Makes a request, again and again through an outage. */
@@ -140,7 +151,7 @@ export class S3Bucket {
       this.#retries.stop();
       // Stopped work still aborts its uploads and removes its temporary files.
       await this.wait(work, { timeoutMs: CLEAN_UP_MS, deadlineMs: CLEAN_UP_MS }).catch(() => {});
-      this.#connection.close();
+      await this.#connection.close();
     }
   }
 

@@ -1,5 +1,3 @@
-import http from 'node:http';
-import https from 'node:https';
 import { S3, type S3ClientConfig } from '@aws-sdk/client-s3';
 import { codeOf } from '@pkg/shared/errors';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
@@ -7,6 +5,7 @@ import type { ConnectionSettings } from '../caller/options.js';
 import type { Location } from '../layout/location.js';
 import { MIB } from '../layout/parts.js';
 import { type Address, findAddress } from './address.js';
+import { Agents, proxyFor, proxyRefusal } from './agents.js';
 import { explain, noCredentials, type Purpose, regionNamedBy } from './failures.js';
 
 const CONNECT_MS = 4000;
@@ -26,10 +25,7 @@ export class Connection {
   readonly #location: Location;
   readonly #settings: ConnectionSettings;
   readonly #stopped: AbortSignal;
-  readonly #agents = {
-    httpAgent: new http.Agent({ keepAlive: true }),
-    httpsAgent: new https.Agent({ keepAlive: true }),
-  };
+  readonly #agents = new Agents();
   #address: Address | undefined;
   #client: Promise<S3> | undefined;
   #server = 'S3';
@@ -62,8 +58,8 @@ export class Connection {
     }
   }
 
-  close(): void {
-    for (const agent of Object.values(this.#agents)) agent.destroy();
+  close(): Promise<void> {
+    return this.#agents.close();
   }
 
   async #connect(): Promise<S3> {
@@ -95,18 +91,23 @@ export class Connection {
 
   async #handle(...[request, options]: Parameters<Handle>): ReturnType<Handle> {
     const { protocol, hostname, port, headers } = request;
-    this.#server = `${protocol}//${hostname}${port ? `:${port}` : ''}`;
+    const proxy = proxyFor(request);
+    const agent = await this.#agents.agentFor(request, proxy);
+    const route = proxy ? ` through the proxy ${proxy.origin}` : '';
+    this.#server = `${protocol}//${hostname}${port ? `:${port}` : ''}${route}`;
     const buffered = Math.min(Number(headers['content-length'] ?? 0), SEND_BUFFER_BYTES);
     const silenceMs = Math.min(this.#settings.timeoutMs / 3, MAX_SILENCE_MS);
     // The server says nothing while it copies or joins parts.
     const isSlowOnServer = 'x-amz-copy-source' in headers || request.method === 'POST';
     const result = await new NodeHttpHandler({
-      ...this.#agents,
+      httpAgent: agent,
+      httpsAgent: agent,
       connectionTimeout: CONNECT_MS,
       socketTimeout: Math.ceil(
         silenceMs * (isSlowOnServer ? 6 : 1) + buffered / SLOWEST_BYTES_PER_MS,
       ),
     }).handle(request, { abortSignal: options?.abortSignal ?? this.#stopped });
+    if (proxy && result.response.statusCode === 407) throw proxyRefusal(proxy, 407);
     this.clockLeadMs = Date.now() - Date.parse(result.response.headers.date) || 0;
     return result;
   }

@@ -33,6 +33,7 @@ const PASSING =
   /^(RequestTime|OperationAborted|ConditionalRequest|IncompleteBody|InternalError|SlowDown)/;
 const NETWORK = /^(E[A-Z]+|EAI_AGAIN|ERR_STREAM_PREMATURE_CLOSE|ERR_SOCKET_\w+)$/;
 const GONE = /^(NoSuchKey|NoSuchUpload|NotFound|PreconditionFailed|InvalidRange)$/;
+const MAX_QUOTE_LENGTH = 1000;
 
 /** Whether trying again may help. */
 export function isTransient(error: unknown): boolean {
@@ -77,6 +78,18 @@ export function noCredentials(error: unknown): SidelogError {
   );
 }
 
+/** The permission that is missing, if that is the cause, and what the store itself says. */
+function whyDenied(error: unknown, permission: string): string {
+  const { name = '' } = error as SdkError;
+  const said = messageOf(error).split('\n')[0].slice(0, MAX_QUOTE_LENGTH);
+  // The answer to a HEAD has no body, and so neither a code nor a message.
+  if (said === 'UnknownError') return `: the credentials need ${permission}`;
+  const action =
+    /\b(?:s3|kms):[A-Z]\w+/.exec(said)?.[0] ??
+    (name === 'AccessDenied' && !/kms/i.test(said) && permission);
+  return `${action ? `: the credentials need ${action}` : ''}. The store says: ${said} (${name})`;
+}
+
 /**
  * Puts an SDK error in plain words. The original is not kept as the cause, since S3 may echo the
  * signed request, session token and all.
@@ -117,7 +130,7 @@ export function explain(
     return fail('UNAVAILABLE', `${server} is failing: it answers ${status} (${name})`);
   }
   if (status === 403 || status === 401) {
-    return fail('ACCESS_DENIED', `Access to ${url} is denied: the credentials need ${permission}`);
+    return fail('ACCESS_DENIED', `Access to ${url} is denied${whyDenied(error, permission)}`);
   }
   const code = codeOf(error) ?? '';
   if (code === 'ERR_INVALID_CHAR') {

@@ -9,46 +9,75 @@ const COPY_BYTES = 512 * MIB;
 
 type PartId = { UploadId: string | undefined; PartNumber: number };
 
-/** Uploads an object in parts. `withPart` lends the bytes of a range for as long as `send` runs. */
+/** Where the parts of an object come from. */
+export interface PartSource {
+  /** Lends the bytes of a range for as long as `send` runs. */
+  withPart: <T>(range: Range, send: (body: Body) => Promise<T>) => Promise<T>;
+  /** Throws if the parts must not become the object after all. */
+  confirm: () => Promise<void>;
+  /** An object that holds the first bytes already. The parts within it are copied, where the store can. */
+  sameStart: StoredObject | undefined;
+}
+
+/** Uploads an object in parts. */
 export async function putInParts(
   bucket: S3Bucket,
   key: string,
   size: number,
-  withPart: <T>(range: Range, send: (body: Body) => Promise<T>) => Promise<T>,
+  { withPart, confirm, sameStart }: PartSource,
 ): Promise<StoredObject> {
-  const etag = await assemble(bucket, key, partsOf(size), (id, range) =>
-    withPart(range, async (body) => {
+  let source = sameStart;
+  const sendPart = async (id: PartId, range: Range): Promise<string | undefined> => {
+    if (source && range.end <= source.size) {
+      // Google's store cannot copy parts. Whatever else is wrong, the upload will meet it too.
+      const etag = await copyPart(bucket, source, key, id, range).catch(() => undefined);
+      if (etag) return etag;
+      source = undefined;
+    }
+    return withPart(range, async (body) => {
       const part = { ...id, ...payloadOf(body) };
-      const { ETag } = await write(bucket, key, (s3, target) =>
-        s3.uploadPart({ ...target, ...part }),
-      );
-      return ETag;
-    }),
-  );
+      return (await write(bucket, key, (s3, target) => s3.uploadPart({ ...target, ...part }))).ETag;
+    });
+  };
+  const etag = await assemble(bucket, key, partsOf(size), sendPart, confirm);
   return { key, size, etag, modifiedMs: Date.now() };
 }
 
 /** Copies an object within the bucket, on the server. */
 export async function copy(bucket: S3Bucket, source: StoredObject, key: string): Promise<void> {
-  const { location } = bucket;
-  const names = `${location.bucket}/${location.prefix}${source.key}`.split('/');
-  const CopySource = names.map(encodeURIComponent).join('/');
   if (source.size <= COPY_BYTES) {
-    await write(bucket, key, (s3, target) => s3.copyObject({ ...target, CopySource }));
+    const CopySource = copySourceOf(bucket, source);
+    await write(bucket, key, (s3, target) =>
+      s3.copyObject({ ...target, ...bucket.storage, CopySource }),
+    );
     return;
   }
-  await assemble(
-    bucket,
-    key,
-    split({ start: 0, end: source.size }, COPY_BYTES),
-    async (id, range) => {
-      const part = { ...id, CopySource, CopySourceRange: httpRange(range) };
-      const { CopyPartResult } = await write(bucket, key, (s3, target) =>
-        s3.uploadPartCopy({ ...target, ...part }),
-      );
-      return CopyPartResult?.ETag;
-    },
+  const ranges = split({ start: 0, end: source.size }, COPY_BYTES);
+  await assemble(bucket, key, ranges, (id, range) =>
+    copyPart(bucket, { ...source, etag: undefined }, key, id, range),
   );
+}
+
+async function copyPart(
+  bucket: S3Bucket,
+  source: StoredObject,
+  key: string,
+  id: PartId,
+  range: Range,
+): Promise<string | undefined> {
+  const from = {
+    CopySource: copySourceOf(bucket, source),
+    CopySourceRange: httpRange(range),
+    CopySourceIfMatch: source.etag,
+  };
+  const { CopyPartResult } = await write(bucket, key, (s3, target) =>
+    s3.uploadPartCopy({ ...target, ...id, ...from }),
+  );
+  return CopyPartResult?.ETag;
+}
+
+function copySourceOf({ location }: S3Bucket, { key }: StoredObject): string {
+  return `${location.bucket}/${location.prefix}${key}`.split('/').map(encodeURIComponent).join('/');
 }
 
 /** Runs a multipart upload, and leaves no parts behind to be billed. Returns the ETag. */
@@ -57,14 +86,18 @@ async function assemble(
   key: string,
   ranges: Range[],
   sendPart: (id: PartId, range: Range) => Promise<string | undefined>,
+  confirm?: () => Promise<void>,
 ): Promise<string | undefined> {
-  const { UploadId } = await write(bucket, key, (s3, target) => s3.createMultipartUpload(target));
+  const { UploadId } = await write(bucket, key, (s3, target) =>
+    s3.createMultipartUpload({ ...target, ...bucket.storage }),
+  );
   try {
     const Parts = ranges.map((_, i) => ({ PartNumber: i + 1, ETag: '' as string | undefined }));
     await forEach(Parts, PARTS_AT_ONCE, async (part) => {
       const { PartNumber } = part;
       part.ETag = await sendPart({ UploadId, PartNumber }, ranges[PartNumber - 1]);
     });
+    await confirm?.();
     const etag = await write(bucket, key, (s3, target) =>
       s3
         .completeMultipartUpload({ ...target, UploadId, MultipartUpload: { Parts } })

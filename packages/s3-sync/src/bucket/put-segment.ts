@@ -6,12 +6,20 @@ import { objectChanged, statusOf } from './failures.js';
 /** The stores that turned out not to understand conditional writes. */
 const unconditional = new WeakSet<S3Bucket>();
 
+interface SegmentOptions {
+  /** Whether a retry must fail, too, if another has written meanwhile. */
+  isExclusive?: boolean;
+  /** Whether it replaces another version of the file, which may be longer. */
+  mayShrink?: boolean;
+  /** Stands for the local file. It is stored with the object. */
+  source?: string;
+}
+
 /**
  * Writes a segment over the object with `etag`, or where there is none. The write is conditional
  * wherever the store allows, so that one which arrives late, even from a process that has been
  * killed since, cannot shrink its successor.
  *
- * @param isExclusive Whether a retry must fail, too, if another has written meanwhile.
  * @returns The object, and whether an abandoned attempt may yet arrive.
  */
 export async function putSegment(
@@ -19,7 +27,7 @@ export async function putSegment(
   key: string,
   body: Body,
   etag: string | undefined,
-  { isExclusive = false }: { isExclusive?: boolean } = {},
+  { isExclusive, mayShrink, source }: SegmentOptions,
 ): Promise<{ object: StoredObject; wasRetried: boolean }> {
   const size = body.bytes.length;
   let attempts = 0;
@@ -28,12 +36,17 @@ export async function putSegment(
       const stored = await s3.headObject(target).catch((error) => {
         if (statusOf(error) !== 403 && statusOf(error) !== 404) throw error;
       });
-      if ((stored?.ContentLength ?? 0) > size) throw objectChanged(bucket.url(key));
+      if (!mayShrink && (stored?.ContentLength ?? 0) > size) throw objectChanged(bucket.url(key));
       return stored?.ETag;
     };
     // The last attempt may have worked, or someone may have pushed during the outage.
     const expected = attempts++ === 0 || isExclusive ? etag : await storedEtag();
-    const put = { ...target, ...payloadOf(body) };
+    const put = {
+      ...target,
+      ...bucket.storage,
+      ...payloadOf(body),
+      Metadata: source ? { source } : undefined,
+    };
     if (unconditional.has(bucket)) return s3.putObject(put);
     try {
       const condition = expected ? { IfMatch: expected } : { IfNoneMatch: '*' };
@@ -51,4 +64,12 @@ export async function putSegment(
     }
   });
   return { object: { key, size, etag: ETag, modifiedMs: Date.now() }, wasRetried: attempts > 1 };
+}
+
+/** The `source` that a segment was written with, if any. */
+export async function storedSource(bucket: S3Bucket, key: string): Promise<string | undefined> {
+  const { Metadata } = await bucket.send({ permission: 's3:GetObject', key }, (s3, target) =>
+    s3.headObject(target),
+  );
+  return Metadata?.source;
 }

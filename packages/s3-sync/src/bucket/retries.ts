@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
+import { setAwakeInterval } from '@pkg/shared/awake';
 import { codeOf, SidelogError } from '@pkg/shared/errors';
 import { isTransient } from './failures.js';
 
@@ -31,7 +32,10 @@ export class Retries {
   #wake = new AbortController();
   #waiters = 0;
   #failing = 0;
-  #trouble: { error: Error; sinceMs: number } | undefined;
+  /** The latest failure, while any request is failing. */
+  #trouble: Error | undefined;
+  /** Counts the spells of failure. A request that succeeds during one starts the next. */
+  #spells = 0;
   #hasAnswered = false;
 
   constructor(onTrouble: (error: Error) => void) {
@@ -54,7 +58,7 @@ export class Retries {
           signal.throwIfAborted();
           const result = await attempt();
           this.#hasAnswered = true;
-          if (this.#trouble) this.#trouble.sinceMs = performance.now();
+          if (this.#trouble) this.#spells++;
           return result;
         } catch (error) {
           signal.throwIfAborted();
@@ -70,14 +74,15 @@ export class Retries {
 
   /** Waits for work that makes requests, within limits. The work itself goes on. */
   wait<T>(work: Promise<T>, limits: Limits): Promise<T> {
-    const startMs = performance.now();
     let timer: NodeJS.Timeout;
+    let spell = { count: this.#spells, sinceMs: 0 };
     this.#waiters++;
     this.#wakeAll();
     return new Promise<T>((resolve, reject) => {
       work.then(resolve, reject);
-      timer = setInterval(() => {
-        const reason = this.#reasonToGiveUp(startMs, limits);
+      timer = setAwakeInterval((awakeMs) => {
+        if (spell.count !== this.#spells) spell = { count: this.#spells, sinceMs: awakeMs };
+        const reason = this.#reasonToGiveUp(awakeMs, awakeMs - spell.sinceMs, limits);
         if (reason !== undefined) reject(reason);
       }, POLL_MS);
     }).finally(() => {
@@ -93,7 +98,8 @@ export class Retries {
   }
 
   async #backOff(error: Error, failures: number): Promise<void> {
-    this.#trouble = { error, sinceMs: this.#trouble?.sinceMs ?? performance.now() };
+    if (!this.#trouble) this.#spells++;
+    this.#trouble = error;
     if (codeOf(error) === 'ERR_S3_UNAVAILABLE') this.#hasAnswered = true;
     // S3 drops the odd request as a matter of course, which is not worth a word.
     if (failures >= 3 || !this.#hasAnswered) this.#onTrouble(error);
@@ -110,16 +116,17 @@ export class Retries {
     setMaxListeners(0, this.#wake.signal);
   }
 
-  #reasonToGiveUp(startMs: number, { timeoutMs, deadlineMs, signal }: Limits): unknown {
+  #reasonToGiveUp(
+    waitedMs: number,
+    failingMs: number,
+    { timeoutMs, deadlineMs, signal }: Limits,
+  ): unknown {
     if (signal?.aborted) return signal.reason;
-    const now = performance.now();
-    if (deadlineMs !== undefined && now - startMs > deadlineMs) {
+    if (deadlineMs !== undefined && waitedMs > deadlineMs) {
       const late = `The uploads did not finish within ${deadlineMs / 1000} s`;
-      return this.#trouble?.error ?? new SidelogError('ERR_S3_DEADLINE', late);
+      return this.#trouble ?? new SidelogError('ERR_S3_DEADLINE', late);
     }
-    if (!this.#trouble) return undefined;
     const allowedMs = this.#hasAnswered ? timeoutMs : Math.min(timeoutMs, FIRST_CONTACT_MS);
-    const failingMs = now - Math.max(startMs, this.#trouble.sinceMs);
-    return failingMs > allowedMs ? this.#trouble.error : undefined;
+    return failingMs > allowedMs ? this.#trouble : undefined;
   }
 }

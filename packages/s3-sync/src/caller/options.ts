@@ -2,7 +2,7 @@ import { SidelogError } from '@pkg/shared/errors';
 import { callback, integer, parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
 
-/** How to reach the bucket. What is left out comes from the usual AWS variables, files and roles. */
+/** How to reach the bucket, and store in it. What is left out comes from the usual AWS variables, files and roles. */
 export interface ConnectionOptions {
   /** The URL of a store other than AWS, such as MinIO or R2. */
   endpoint?: string;
@@ -14,6 +14,12 @@ export interface ConnectionOptions {
   credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
   /** How long S3 may keep failing before a call gives up. Default 30,000. */
   timeoutMs?: number;
+  /** How the objects that are written are encrypted. The default is the bucket's, or with `kmsKeyId` `aws:kms`. */
+  serverSideEncryption?: 'AES256' | 'aws:kms' | 'aws:kms:dsse';
+  /** The ID, ARN or alias of the KMS key for the objects that are written. */
+  kmsKeyId?: string;
+  /** The storage class of the objects that are written, such as `INTELLIGENT_TIERING`. */
+  storageClass?: string;
 }
 
 /** The options of {@link s3Mirror}. */
@@ -106,6 +112,26 @@ const connection = {
     }),
   ),
   timeoutMs: v.optional(milliseconds, 30_000),
+  serverSideEncryption: v.optional(
+    v.pipe(
+      v.string(),
+      v.transform((name) => (/^aes/i.test(name) ? name.toUpperCase() : name.toLowerCase())),
+      v.picklist(['AES256', 'aws:kms', 'aws:kms:dsse']),
+    ),
+  ),
+  kmsKeyId: v.optional(v.pipe(v.string(), v.regex(/^[!-~]+$/, 'the ID, ARN or alias of a key'))),
+  // Each store has classes of its own, so it is left to refuse the ones that it does not know.
+  storageClass: v.optional(
+    v.pipe(
+      v.string(),
+      v.toUpperCase(),
+      v.regex(/^\w+$/, 'a name such as STANDARD_IA'),
+      v.check(
+        (name) => name !== 'GLACIER' && name !== 'DEEP_ARCHIVE',
+        'a class that can be read without a restore (a lifecycle rule can archive a finished run)',
+      ),
+    ),
+  ),
 };
 const upload = {
   intervalMs: v.optional(milliseconds, 30_000),
@@ -159,5 +185,13 @@ function parse<Entries extends v.ObjectEntries>(
       `${owner}: the option endpoint must not hold a user name or password; use credentials`,
     );
   }
-  return parseOptions(owner, v.strictObject(entries), options);
+  const settings = parseOptions(owner, v.strictObject(entries), options);
+  const { serverSideEncryption, kmsKeyId } = settings as ConnectionOptions;
+  if (kmsKeyId && serverSideEncryption === 'AES256') {
+    throw new SidelogError(
+      'ERR_INVALID_OPTION',
+      `${owner}: the option kmsKeyId does not go with AES256`,
+    );
+  }
+  return settings;
 }

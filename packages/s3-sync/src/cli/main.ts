@@ -14,6 +14,9 @@ type PushFlags = ConnectionFlags & {
   interval?: number;
   last?: string[];
   exclude?: string[];
+  sse?: ConnectionOptions['serverSideEncryption'];
+  sseKmsKeyId?: string;
+  storageClass?: string;
 };
 
 const progress = new ProgressLine();
@@ -95,8 +98,12 @@ program
     collect,
   )
   .option('--exclude <start>', 'leave out the paths that start with this (repeatable)', collect)
+  .option('--sse <kind>', 'server-side encryption: AES256, aws:kms or aws:kms:dsse')
+  .option('--sse-kms-key-id <key>', 'the KMS key to encrypt with')
+  .option('--storage-class <name>', 'the storage class, such as INTELLIGENT_TIERING')
   .action((directory: string, url: string, flags: PushFlags, command: Command) => {
-    const { watch, interval: intervalMs, last, exclude } = flags;
+    const { watch, interval: intervalMs, last, exclude, storageClass } = flags;
+    const storage = { serverSideEncryption: flags.sse, kmsKeyId: flags.sseKmsKeyId, storageClass };
     if (intervalMs && !watch)
       command.error('error: --interval needs --watch; without it, push syncs once');
     const onError = (error: Error): void => say(error.message);
@@ -104,7 +111,15 @@ program
       flags,
       (options) => {
         if (watch) say(`Watching ${printable(directory)}. Ctrl-C syncs once more and ends`);
-        return push(directory, url, { ...options, watch, intervalMs, last, exclude, onError });
+        return push(directory, url, {
+          ...options,
+          ...storage,
+          watch,
+          intervalMs,
+          last,
+          exclude,
+          onError,
+        });
       },
       (moved) => `Pushed ${moved} to ${url}`,
     );

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { type FileHandle, lstat, mkdir, open, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, posix, sep } from 'node:path';
 import { codeOf, SidelogError } from '@pkg/shared/errors';
@@ -8,10 +7,12 @@ import { agree, type SizedFile } from '../bucket/compare.js';
 import type { Segment, StoredFile } from '../layout/inventory.js';
 import { isPlainPath, kindOf, originalOf } from '../layout/names.js';
 import { split } from '../layout/parts.js';
+import { MIN_SEGMENT_BYTES } from '../layout/segment-size.js';
 import type { Buffers } from '../local/buffers.js';
 import { forEach } from '../local/concurrency.js';
 import { ifPresent } from '../local/read.js';
 import type { Tally } from '../report/tally.js';
+import { deleteAbandonedDrafts, draftIn } from './drafts.js';
 
 const PIECES_AT_ONCE = 6;
 
@@ -77,7 +78,10 @@ export class Downloader {
     const stats = await ifPresent(stat(fullPath));
     if (!stats?.isFile()) return undefined;
     const local = { fullPath, size: stats.size };
-    const fits = kindOf(file.path) !== 'whole' || local.size === file.size;
+    // A small file that is the start of another is more likely an edit of it than an earlier state.
+    const mayGrow =
+      kindOf(file.path) !== 'whole' || Math.min(local.size, file.size) >= MIN_SEGMENT_BYTES;
+    const fits = mayGrow || local.size === file.size;
     return fits && (await agree(this.#context, file, local)) ? local : undefined;
   }
 
@@ -91,7 +95,7 @@ export class Downloader {
 
   /** A new file appears whole or not at all. */
   async #create(file: Joined, fullPath: string): Promise<void> {
-    const temporary = join(dirname(fullPath), `.${randomUUID()}.tmp`);
+    const temporary = draftIn(dirname(fullPath));
     const handle = await open(temporary, 'wx');
     try {
       await this.#copy(file, 0, handle, PIECES_AT_ONCE);
@@ -117,9 +121,13 @@ export class Downloader {
 
   async #copy(file: Joined, from: number, handle: FileHandle, concurrency: number): Promise<void> {
     const { bucket, buffers, tally } = this.#context;
-    // A segment may grow meanwhile, but its listed bytes stay. Any other object must not change.
-    const etagOf = ({ etag }: Segment): string | undefined =>
-      kindOf(file.path) === 'whole' ? etag : undefined;
+    // The last segment may grow meanwhile, as may any of an event file's, but the listed bytes stay.
+    // Any other object that changes belongs to another version of the file.
+    const kind = kindOf(file.path);
+    const etagOf = (segment: Segment): string | undefined => {
+      const isOpen = segment === file.segments.at(-1) && (kind === 'log' || segment.start > 0);
+      return kind === 'events' || isOpen ? undefined : segment.etag;
+    };
     let covered = from;
     const pieces = file.segments.flatMap((segment) => {
       const ranges = split({ start: covered, end: segment.end });
@@ -156,7 +164,12 @@ export class Downloader {
         `${printable(fullPath)} is a link that leads outside the directory`,
       );
     };
-    const folder = this.#folders.get(path) ?? make();
+    const folder =
+      this.#folders.get(path) ??
+      make().then(async (real) => {
+        await deleteAbandonedDrafts(real);
+        return real;
+      });
     this.#folders.set(path, folder);
     return folder;
   }

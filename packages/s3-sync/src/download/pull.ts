@@ -1,8 +1,9 @@
 import { mkdir, realpath } from 'node:fs/promises';
 import { SidelogError } from '@pkg/shared/errors';
 import { S3Bucket } from '../bucket/bucket.js';
+import { isObjectChanged } from '../bucket/failures.js';
 import type { PullSettings, TransferSummary } from '../caller/options.js';
-import type { StoredFile } from '../layout/inventory.js';
+import { Inventory, type StoredFile } from '../layout/inventory.js';
 import type { Location } from '../layout/location.js';
 import { originalOf } from '../layout/names.js';
 import { Buffers } from '../local/buffers.js';
@@ -13,6 +14,7 @@ import { Downloader } from './downloader.js';
 import { listFiles } from './list.js';
 
 const FILES_AT_ONCE = 32;
+const MAX_TRIES = 3;
 
 export async function pullTree(
   location: Location,
@@ -32,7 +34,7 @@ async function fetchAll(
   { include = () => true }: PullSettings,
   tally: Tally,
 ): Promise<void> {
-  const stored = await listFiles(bucket);
+  const stored = await listFiles(bucket, (line) => tally.note(line));
   if (stored.length === 0) tally.note(`${bucket.url()} holds no files`);
   const files = stored.filter(({ path }) => include(path));
   tally.expect(files.reduce((sum, { size }) => sum + size, 0));
@@ -43,7 +45,7 @@ async function fetchAll(
   const downloader = new Downloader(context, await realpath(directory));
   const problems = new Problems();
   const fetch = (file: StoredFile): Promise<void> =>
-    problems.guard(file.path, () => downloader.fetch(file));
+    problems.guard(file.path, () => fetchNewest(bucket, downloader, file));
   const isAlias = ({ path }: StoredFile): boolean => originalOf(path) !== path;
   await forEach(
     files.filter((file) => !isAlias(file)),
@@ -53,4 +55,21 @@ async function fetchAll(
   // These may stand for a local file, but only for one that no other stored file has claimed.
   await forEach(files.filter(isAlias), 1, fetch);
   problems.throwIfAny();
+}
+
+/** Fetches a file, and starts again if a running mirror replaces it meanwhile. */
+async function fetchNewest(
+  bucket: S3Bucket,
+  downloader: Downloader,
+  file: StoredFile,
+  tries = 1,
+): Promise<void> {
+  try {
+    await downloader.fetch(file);
+  } catch (error) {
+    if (!isObjectChanged(error) || tries === MAX_TRIES) throw error;
+    const newer = new Inventory(await bucket.list({ startsWith: file.path })).get(file.path);
+    if (!newer) throw error;
+    await fetchNewest(bucket, downloader, newer, tries + 1);
+  }
 }

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { kindOf, LEASE_NAME, parseKey, REPLACED_FOLDER } from './names.js';
+import { foldersAbove, kindOf, LEASE_NAME, parseKey, REPLACED_FOLDER } from './names.js';
 import type { Range } from './parts.js';
 
 /** An object in the bucket. */
@@ -53,6 +53,7 @@ export class StoredFile {
 /** The files under a prefix: its listing, with segments folded into their files. */
 export class Inventory {
   readonly #files = new Map<string, StoredFile>();
+  readonly #filesBelow = new Map<string, Set<StoredFile>>();
   readonly #eventFilesByFolder = new Map<string, Set<StoredFile>>();
 
   constructor(objects: StoredObject[]) {
@@ -73,6 +74,11 @@ export class Inventory {
     return this.#files.get(path);
   }
 
+  /** The files in a folder, to any depth. */
+  filesBelow(folder: string): StoredFile[] {
+    return [...(this.#filesBelow.get(folder) ?? [])];
+  }
+
   /** The event files of the run that `path` belongs to. */
   eventFilesBeside(path: string): StoredFile[] {
     return [...(this.#eventFilesByFolder.get(posix.dirname(path)) ?? [])];
@@ -90,19 +96,33 @@ export class Inventory {
   /** Takes note that a file is gone, or that its objects are about to be recorded afresh. */
   forget(file: StoredFile): void {
     this.#files.delete(file.path);
-    this.#eventFilesByFolder.get(posix.dirname(file.path))?.delete(file);
+    for (const files of this.#setsOf(file.path)) files.delete(file);
+  }
+
+  /** Takes note that one object is gone. */
+  forgetObject(key: string): void {
+    const file = this.#files.get(parseKey(key).path);
+    const index = file?.segments.findLastIndex((segment) => segment.key === key) ?? -1;
+    if (index >= 0) file?.segments.splice(index, 1);
+    if (file?.segments.length === 0) this.forget(file);
   }
 
   #add(path: string): StoredFile {
     const file = new StoredFile(path);
     this.#files.set(path, file);
-    if (kindOf(path) === 'events') {
-      const folder = posix.dirname(path);
-      this.#eventFilesByFolder.set(
-        folder,
-        (this.#eventFilesByFolder.get(folder) ?? new Set()).add(file),
-      );
-    }
+    for (const files of this.#setsOf(path)) files.add(file);
     return file;
+  }
+
+  /** The sets of the two indexes that a file belongs in. */
+  #setsOf(path: string): Set<StoredFile>[] {
+    const setIn = (index: Map<string, Set<StoredFile>>, folder: string): Set<StoredFile> => {
+      const files = index.get(folder) ?? new Set();
+      index.set(folder, files);
+      return files;
+    };
+    const sets = foldersAbove(path).map((folder) => setIn(this.#filesBelow, folder));
+    if (kindOf(path) === 'events') sets.push(setIn(this.#eventFilesByFolder, posix.dirname(path)));
+    return sets;
   }
 }

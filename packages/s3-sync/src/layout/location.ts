@@ -13,6 +13,12 @@ export interface Location {
 export function parseLocation(url: unknown): Location {
   const match = typeof url === 'string' && /^s3:\/\/([\w.-]+)(?:\/(.*))?$/is.exec(url);
   if (match) {
+    if (/--xa?-s3$/.test(match[1])) {
+      throw new SidelogError(
+        'ERR_INVALID_ARGUMENT',
+        `${match[1]} is a directory bucket (S3 Express One Zone), which lacks the checksums and the ordered listings that a mirror needs. Use a general purpose bucket`,
+      );
+    }
     const names = (match[2] ?? '').split('/').filter((name) => name !== '');
     const prefix = names.map((name) => `${name}/`).join('');
     if (names.every(isPlainPath)) return { bucket: match[1], prefix };

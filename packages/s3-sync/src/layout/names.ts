@@ -3,7 +3,7 @@
 import { posix, sep } from 'node:path';
 import { isEventFileName } from '@pkg/shared/event-files';
 
-/** Event files and logs only grow, and go up as segments. All other files go up whole. */
+/** Event files and logs go up as segments. Any other file goes up whole, and has segments only while it grows. */
 export type Kind = 'events' | 'log' | 'whole';
 
 /** The folder under the prefix that keeps what would otherwise be lost to a newer file. */
@@ -13,12 +13,18 @@ export const REPLACED_FOLDER = '.replaced';
 export const LEASE_NAME = '.lease.tmp';
 
 const OFFSET_DIGITS = 16;
-const SEGMENT = /^(.+)\.(\d{16})$/s;
+/** Ends the segments of a `whole` file. Without it they could not be told from files with numbers in their names. */
+const SEGMENT_SUFFIX = '.segment';
+const SEGMENT = /^(.+)\.(\d{16})(\.segment)?$/s;
 const EVENT_ALIAS = /^(.+?)~(\d{6})~(.+)$/s;
 
 function kindOfName(name: string): Kind {
   if (isEventFileName(name)) return 'events';
   return /\.(log|jsonl)$/i.test(name) ? 'log' : 'whole';
+}
+
+function suffixOf(path: string): string {
+  return kindOfName(posix.basename(path)) === 'whole' ? SEGMENT_SUFFIX : '';
 }
 
 /** How a local file goes up. One named like a segment, as other tools download them, stays as it is. */
@@ -28,14 +34,16 @@ export function kindOf(path: string): Kind {
 
 /** The key, below the prefix, of the segment that starts at byte `start` of a file. */
 export function segmentKey(path: string, start: number): string {
-  return start === 0 ? path : `${path}.${String(start).padStart(OFFSET_DIGITS, '0')}`;
+  return start === 0
+    ? path
+    : `${path}.${String(start).padStart(OFFSET_DIGITS, '0')}${suffixOf(path)}`;
 }
 
 /** The inverse of {@link segmentKey}. */
 export function parseKey(key: string): { path: string; start: number } {
-  const [, path, digits] = SEGMENT.exec(key) ?? [];
+  const [, path, digits, suffix = ''] = SEGMENT.exec(key) ?? [];
   const start = Number(digits);
-  const isSegment = start > 0 && kindOfName(posix.basename(path)) !== 'whole';
+  const isSegment = start > 0 && suffix === suffixOf(path);
   return isSegment ? { path, start } : { path: key, start: 0 };
 }
 
@@ -47,12 +55,10 @@ export function eventAlias(path: string, newest: string): string {
   return posix.join(posix.dirname(path), `${root}~${next}~${posix.basename(path)}`);
 }
 
-/** The path for the `nth` log of one name: `train.log`, `train~2.log`, and so on. */
-export function logAlias(path: string, nth: number): string {
-  return nth === 1 ? path : path.replace(/\.\w+$/, `~${nth}$&`);
-}
-
-/** The path that an alias stands for. Any other path stands for itself. */
+/**
+ * The path that an alias stands for. Any other path stands for itself. Only the first release gave logs
+ * aliases, such as `train~2.log`.
+ */
 export function originalOf(path: string): string {
   const kind = kindOf(path);
   if (kind === 'log') return path.replace(/~\d+(\.\w+)$/, '$1');
@@ -69,5 +75,10 @@ export function isPlainPath(path: string): boolean {
 /** The folders that hold a path, from the nearest up to `.`. */
 export function foldersAbove(path: string): string[] {
   const folder = posix.dirname(path);
-  return folder === '.' ? [folder] : [folder, ...foldersAbove(folder)];
+  return folder === '.' || folder === '/' ? ['.'] : [folder, ...foldersAbove(folder)];
+}
+
+/** Whether a path is a folder itself, or lies below it. */
+export function isWithin(folder: string, path: string): boolean {
+  return folder === '.' || (path.startsWith(folder) && (path[folder.length] ?? '/') === '/');
 }

@@ -18,16 +18,26 @@ export async function forEach<Item>(
   if (errors.length > 0) throw errors[0];
 }
 
-/** Has `pass` run one at a time. Calls made during a run share the one run that follows it. */
-export function oneAtATime<T>(pass: () => Promise<T>): () => Promise<T> {
+/**
+ * Has `pass` run one at a time. Calls made during a run share the one run that follows it, which gets
+ * the items of them all.
+ */
+export function oneAtATime<Item, Result>(
+  pass: (items: ReadonlySet<Item>) => Promise<Result>,
+): (items: Iterable<Item>) => Promise<Result> {
   let current: Promise<unknown> = Promise.resolve();
-  let queued: Promise<T> | undefined;
-  return () => {
-    queued ??= current.then(() => {
-      queued = undefined;
-      return pass();
-    });
-    current = queued.catch(() => {});
-    return queued;
+  let queued: { items: Set<Item>; result: Promise<Result> } | undefined;
+  return (items) => {
+    if (!queued) {
+      const gathered = new Set<Item>();
+      const result = current.then(() => {
+        queued = undefined;
+        return pass(gathered);
+      });
+      queued = { items: gathered, result };
+      current = result.catch(() => {});
+    }
+    for (const item of items) queued.items.add(item);
+    return queued.result;
   };
 }

@@ -4,6 +4,11 @@ import { codeOf, SidelogError } from '@pkg/shared/errors';
 import { printable } from '@pkg/shared/text';
 import { MIB, type Range, split } from '../layout/parts.js';
 
+/** A range of a file, and the MD5 of its bytes. */
+export interface Digest extends Range {
+  md5: Buffer;
+}
+
 /** Fills `into` from byte `start` of a file. */
 export async function readRange(fullPath: string, start: number, into: Buffer): Promise<void> {
   const file = await open(fullPath);
@@ -40,9 +45,9 @@ export function fileChanged(fullPath: string): SidelogError {
   );
 }
 
-/** Whether an error says that a file or its folder is not there. */
+/** Whether an error says that a file or its folder is not there, or that a folder has taken its place. */
 export function isMissing(error: unknown): boolean {
-  return codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR';
+  return /^(ENOENT|ENOTDIR|EISDIR)$/.test(codeOf(error) ?? '');
 }
 
 /** The result of a file-system call, or nothing if the file is not there. */

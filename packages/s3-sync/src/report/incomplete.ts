@@ -7,11 +7,15 @@ import { type Location, urlOf } from '../layout/location.js';
 export function incomplete(
   directory: string,
   location: Location,
-  { endpoint, region, profile, last = [], exclude = [] }: MirrorOptions,
+  options: MirrorOptions,
   cause: unknown,
 ): SidelogError {
+  const { endpoint, region, profile, last = [], exclude = [] } = options;
   const flags = [
     ...Object.entries({ endpoint, region, profile }),
+    ['sse', options.serverSideEncryption],
+    ['sse-kms-key-id', options.kmsKeyId],
+    ['storage-class', options.storageClass],
     ...last.map((name) => ['last', name]),
     ...exclude.map((start) => ['exclude', start]),
   ];

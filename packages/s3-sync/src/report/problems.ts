@@ -19,11 +19,11 @@ export class Problems {
   }
 
   /** Throws one error that tells of them all, if there are any but the excused. */
-  throwIfAny(isExcused: (error: unknown) => boolean = () => false): void {
+  throwIfAny(isExcused: (error: unknown, path: string) => boolean = () => false): void {
     const errors = [...this.byPath]
+      .filter(([path, error]) => !isExcused(error, path))
       .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([, error]) => error)
-      .filter((error) => !isExcused(error));
+      .map(([, error]) => error);
     if (errors.length === 0) return;
     const code = codeOf(errors[0]);
     const lines = errors.slice(0, SHOWN).map((error) => printable(messageOf(error)));

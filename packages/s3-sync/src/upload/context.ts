@@ -3,8 +3,8 @@ import type { Inventory } from '../layout/inventory.js';
 import type { Buffers } from '../local/buffers.js';
 import type { Tally } from '../report/tally.js';
 
-/** What the parts of an upload work with. */
-export interface UploadContext {
+/** What all the lanes of an upload share. */
+export interface SharedContext {
   directory: string;
   /** The beginnings of the paths that are left out. */
   exclude: readonly string[];
@@ -13,9 +13,25 @@ export interface UploadContext {
   inventory: Inventory;
   /** The stored files that may be replaced or removed: this directory held them, or a copy is kept. */
   ours: Set<string>;
-  /** Each kind of file has its own, so that none waits for another. */
-  buffers: Buffers;
+  /** The paths that the inventory may be wrong about, because a request that failed may have worked. */
+  unsure: Set<string>;
   tally: Tally;
   /** Tells the user, once, of something that does not fail the sync. */
   warn: (warning: Error) => void;
+}
+
+/** What one lane works with. */
+export interface UploadContext extends SharedContext {
+  /** Each kind of file has its own, so that none waits for another. */
+  buffers: Buffers;
+}
+
+/** One pass of a lane over the tree. */
+export interface Pass {
+  /** The folders that it covers. `.` is the whole tree. */
+  folders: ReadonlySet<string>;
+  /** No later pass will follow. */
+  isFinal: boolean;
+  /** The listing was made for this pass. Later, another process may have pushed to the prefix. */
+  isListingFresh: boolean;
 }

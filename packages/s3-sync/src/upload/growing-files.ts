@@ -3,7 +3,9 @@ import { codeOf } from '@pkg/shared/errors';
 import { forEach } from '../local/concurrency.js';
 import { type LocalFile, walk } from '../local/walk.js';
 import { Problems } from '../report/problems.js';
-import type { UploadContext } from './context.js';
+import type { Pass, UploadContext } from './context.js';
+import { Followers } from './followers.js';
+import type { Keeper } from './keeper.js';
 import { Tail } from './tail.js';
 
 const QUEUES_AT_ONCE = 16;
@@ -12,25 +14,22 @@ const QUEUES_AT_ONCE = 16;
 export class GrowingFiles {
   readonly #context: UploadContext;
   readonly #kind: 'events' | 'log';
-  readonly #tails = new Map<string, Tail>();
-  #passes = 0;
+  readonly #tails: Followers<Tail>;
 
-  constructor(context: UploadContext, kind: 'events' | 'log') {
+  constructor(context: UploadContext, keeper: Keeper, kind: 'events' | 'log') {
     this.#context = context;
     this.#kind = kind;
+    this.#tails = new Followers(() => new Tail(context, keeper));
   }
 
-  async pass(isFinal: boolean): Promise<Problems> {
+  async pass(pass: Pass): Promise<Problems> {
     const problems = new Problems();
-    const files = await walk(this.#context, this.#kind, problems, this.#context.warn);
+    const files = await walk(this.#context, this.#kind, pass.folders, problems, this.#context.warn);
     const paths = new Set(files.map(({ path }) => path));
-    for (const path of this.#tails.keys()) {
-      if (!paths.has(path)) this.#tails.delete(path);
-    }
-    const around = { localPaths: paths, isListingFresh: this.#passes++ === 0 };
+    this.#tails.keepOnly(paths, pass);
     await forEach(this.#queues(files), QUEUES_AT_ONCE, async (queue) => {
       for (const file of queue) {
-        await problems.guard(file.path, () => this.#tailOf(file).sync(file, around, isFinal));
+        await problems.guard(file.path, () => this.#tails.of(file).sync(file, pass, paths));
         if (codeOf(problems.byPath.get(file.path))?.startsWith('ERR_S3_')) break;
       }
     });
@@ -45,11 +44,5 @@ export class GrowingFiles {
       if (!queues.get(name)?.push(file)) queues.set(name, [file]);
     }
     return [...queues.values()];
-  }
-
-  #tailOf({ path }: LocalFile): Tail {
-    const tail = this.#tails.get(path) ?? new Tail(this.#context);
-    this.#tails.set(path, tail);
-    return tail;
   }
 }

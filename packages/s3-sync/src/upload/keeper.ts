@@ -1,38 +1,63 @@
 import { randomBytes } from 'node:crypto';
-import { lstat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
 import { SidelogError } from '@pkg/shared/errors';
+import pLimit from 'p-limit';
 import { isObjectChanged } from '../bucket/failures.js';
 import { copy } from '../bucket/multipart.js';
-import { kindOf, originalOf, REPLACED_FOLDER } from '../layout/names.js';
-import { ifPresent } from '../local/read.js';
-import type { UploadContext } from './context.js';
+import type { StoredFile } from '../layout/inventory.js';
+import { foldersAbove, isWithin, kindOf, originalOf, REPLACED_FOLDER } from '../layout/names.js';
+import { fileChanged, ifPresent } from '../local/read.js';
+import type { SharedContext } from './context.js';
+import { changing, listFileAgain } from './listing.js';
 
-/** Sees to it that no overwrite or removal destroys a file that this directory never held. */
+/** Does all the deleting, and sees to it that nothing is destroyed that this directory never held. */
 export class Keeper {
-  readonly #context: UploadContext;
+  readonly #context: SharedContext;
   readonly #folder: string;
+  /** The last version in which each path was kept as a file, and with a `/` at its end as a folder. */
+  readonly #versions = new Map<string, number>();
+  /** Many files at once may find the same one in their way. */
+  readonly #inTurn = pLimit(1);
 
-  constructor(context: UploadContext) {
+  constructor(context: SharedContext) {
     this.#context = context;
     const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
     this.#folder = `${REPLACED_FOLDER}/${time}-${randomBytes(2).toString('hex')}`;
   }
 
-  /** Copies a stored file aside, unless it is ours. */
-  async keep(path: string): Promise<void> {
-    const { bucket, inventory, ours, warn } = this.#context;
-    const stored = inventory.get(path);
-    if (!stored || ours.has(path)) return;
-    for (const segment of stored.segments) {
-      await copy(bucket, segment, `${this.#folder}/${segment.key}`).catch((error) => {
-        // Someone else has deleted it since the listing.
-        if (!isObjectChanged(error)) throw error;
-      });
-    }
-    ours.add(path);
-    const message = `Earlier versions of some files were moved to ${bucket.url(this.#folder)}`;
-    warn(new SidelogError('ERR_S3_REPLACED', message));
+  /**
+   * Readies a path for another version of its file. It copies the stored one aside, and deletes the
+   * later segments, which would otherwise be joined to the new first one.
+   */
+  async prepareToReplace(path: string, { keepsOurs }: { keepsOurs: boolean }): Promise<void> {
+    await this.#keep(path, keepsOurs);
+    await this.deleteLaterSegments(path);
+  }
+
+  /** Leaves only a file's first object. */
+  deleteLaterSegments(path: string): Promise<void> {
+    return this.#delete(path, 1);
+  }
+
+  /** Moves aside a stored file where `path` needs a folder, or a stored folder of its name. */
+  async makeWayFor(path: string): Promise<void> {
+    const { directory, inventory } = this.#context;
+    const obstacles = (): StoredFile[] => [
+      ...foldersAbove(path).flatMap((folder) => inventory.get(folder) ?? []),
+      ...inventory.filesBelow(path),
+    ];
+    await this.#settle(
+      (other) => other !== path && (isWithin(other, path) || isWithin(path, other)),
+    );
+    if (obstacles().length === 0) return;
+    await this.#inTurn(async () => {
+      for (const obstacle of obstacles()) {
+        if (await this.#isOnDisk(obstacle.path)) throw fileChanged(join(directory, path));
+        await this.#keep(obstacle.path, true);
+        await this.#delete(obstacle.path, 0);
+      }
+    });
   }
 
   /**
@@ -40,19 +65,71 @@ export class Keeper {
    * excepted. The `last` files go first, so that none outlives what it vouches for.
    */
   async remove(target: string, last: readonly string[]): Promise<void> {
-    const { bucket, directory, inventory, ours } = this.#context;
-    const exists = (path: string): Promise<unknown> => ifPresent(lstat(join(directory, path)));
+    const { inventory } = this.#context;
     const rank = (path: string): number => (last.includes(posix.basename(path)) ? 0 : 1);
-    const doomed = inventory.files
-      .filter(({ path }) => `${path}/`.startsWith(`${target}/`) && kindOf(path) !== 'events')
+    await this.#settle((path) => isWithin(target, path));
+    const doomed = [inventory.get(target) ?? [], inventory.filesBelow(target)]
+      .flat()
+      .filter(({ path }) => kindOf(path) !== 'events')
       .sort((a, b) => rank(a.path) - rank(b.path));
-    for (const file of doomed) {
-      const { path, segments } = file;
-      if ((await exists(path)) || (await exists(originalOf(path)))) continue;
-      await this.keep(path);
-      for (const { key } of segments.toReversed()) await bucket.delete(key);
-      inventory.forget(file);
-      ours.delete(path);
+    for (const { path } of doomed) {
+      if ((await this.#isOnDisk(path)) || (await this.#isOnDisk(originalOf(path)))) continue;
+      await this.#keep(path, false);
+      await this.#delete(path, 0);
     }
+  }
+
+  /** Copies a stored file aside. That is reported unless the file is ours. */
+  async #keep(path: string, keepsOurs: boolean): Promise<void> {
+    const { bucket, inventory, ours, warn } = this.#context;
+    const stored = inventory.get(path);
+    const isOurs = ours.has(path);
+    if (!stored || (isOurs && (!keepsOurs || stored.size === 0))) return;
+    const version = this.#claimVersion(path);
+    const folder = version === 1 ? this.#folder : `${this.#folder}-${version}`;
+    for (const segment of stored.segments) {
+      await copy(bucket, segment, `${folder}/${segment.key}`).catch((error) => {
+        // Someone else has deleted it since the listing.
+        if (!isObjectChanged(error)) throw error;
+      });
+    }
+    if (isOurs) return;
+    ours.add(path);
+    const message = `Earlier versions of some files were moved to ${bucket.url(folder)}`;
+    warn(new SidelogError('ERR_S3_REPLACED', message));
+  }
+
+  /** Each version has a folder. This finds the first in which the path collides with nothing. */
+  #claimVersion(path: string): number {
+    const versionOf = (name: string): number => this.#versions.get(name) ?? 0;
+    const above = foldersAbove(path);
+    const version = 1 + Math.max(...[path, `${path}/`, ...above].map(versionOf));
+    this.#versions.set(path, version);
+    for (const folder of above)
+      this.#versions.set(`${folder}/`, Math.max(versionOf(`${folder}/`), version));
+    return version;
+  }
+
+  /** Deletes the segments that start at `from` or later, the last first so that no gap opens. */
+  async #delete(path: string, from: number): Promise<void> {
+    const { bucket, inventory, ours } = this.#context;
+    const doomed = inventory.get(path)?.segments.filter(({ start }) => start >= from) ?? [];
+    for (const { key, start } of doomed.toReversed()) {
+      // A segment that another tool has downloaded is a file of this directory.
+      if (start > 0 && (await this.#isOnDisk(key))) continue;
+      await changing(this.#context, path, bucket.delete(key));
+      inventory.forgetObject(key);
+    }
+    if (!inventory.get(path)) ours.delete(path);
+  }
+
+  /** Finds out what became of some of the files whose requests failed. */
+  async #settle(isWanted: (path: string) => boolean): Promise<void> {
+    for (const path of [...this.#context.unsure].filter(isWanted))
+      await listFileAgain(this.#context, path);
+  }
+
+  async #isOnDisk(path: string): Promise<boolean> {
+    return (await ifPresent(stat(join(this.#context.directory, path))))?.isFile() ?? false;
   }
 }

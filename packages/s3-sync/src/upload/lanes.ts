@@ -1,12 +1,12 @@
 import { codeOf } from '@pkg/shared/errors';
 import { isObjectChanged } from '../bucket/failures.js';
 import type { MirrorSettings } from '../caller/options.js';
-import type { Kind } from '../layout/names.js';
+import { isWithin, type Kind } from '../layout/names.js';
 import { Buffers } from '../local/buffers.js';
 import { oneAtATime } from '../local/concurrency.js';
 import { isMissing } from '../local/read.js';
 import { Problems } from '../report/problems.js';
-import type { UploadContext } from './context.js';
+import type { Pass, SharedContext } from './context.js';
 import { GrowingFiles } from './growing-files.js';
 import { Keeper } from './keeper.js';
 import { WholeFiles } from './whole-files.js';
@@ -18,49 +18,56 @@ const MAX_PASSES = 5;
 /** Why a sync runs. */
 export type Occasion = 'timed' | 'asked' | 'final';
 
+type Folders = ReadonlySet<string>;
+
 /** One lane of passes for each kind of file, so that a checkpoint never holds up the events. */
 export class Lanes {
-  readonly #passes: Record<Kind, () => Promise<Problems>>;
+  readonly #passes: Record<Kind, (folders: Iterable<string>) => Promise<Problems>>;
   readonly #keeper: Keeper;
   readonly #wholeFiles: WholeFiles;
   readonly #last: readonly string[];
   readonly #removals: string[];
+  readonly #hasPassed = new Set<Kind>();
   #isAsked = false;
   #isFinal = false;
 
   /** @param removals The paths to remove, in order. Each is taken off once it is done. */
-  constructor(
-    shared: Omit<UploadContext, 'buffers'>,
-    { last }: Pick<MirrorSettings, 'last'>,
-    removals: string[],
-  ) {
-    const growing = (kind: 'events' | 'log'): (() => Promise<Problems>) => {
-      const files = new GrowingFiles({ ...shared, buffers: new Buffers(1) }, kind);
-      return oneAtATime(() => repeatWhileShifting(() => files.pass(this.#isFinal)));
-    };
-    const context = { ...shared, buffers: new Buffers(6) };
-    this.#keeper = new Keeper(context);
-    this.#wholeFiles = new WholeFiles(context, this.#keeper, last);
+  constructor(shared: SharedContext, { last }: Pick<MirrorSettings, 'last'>, removals: string[]) {
+    this.#keeper = new Keeper(shared);
+    this.#wholeFiles = new WholeFiles({ ...shared, buffers: new Buffers(6) }, this.#keeper, last);
     this.#last = last;
     this.#removals = removals;
+    const growing = (kind: 'events' | 'log'): ((folders: Folders) => Promise<Problems>) => {
+      const files = new GrowingFiles({ ...shared, buffers: new Buffers(1) }, this.#keeper, kind);
+      return (folders) => repeatWhileShifting(() => files.pass(this.#nextPass(kind, folders)));
+    };
     this.#passes = {
-      events: growing('events'),
-      log: growing('log'),
-      whole: oneAtATime(() => this.#passWhole()),
+      events: oneAtATime(growing('events')),
+      log: oneAtATime(growing('log')),
+      whole: oneAtATime((folders: Folders) => this.#passWhole(folders)),
     };
   }
 
-  /** Has the given lanes each make a pass that starts after this call. */
-  async sync(kinds: readonly Kind[], occasion: Occasion): Promise<void> {
+  /** Has the given lanes each make a pass over a folder that starts after this call. */
+  async sync(kinds: readonly Kind[], occasion: Occasion, folder: string): Promise<void> {
     this.#isAsked ||= occasion !== 'timed';
     this.#isFinal ||= occasion === 'final';
-    const problems = await this.#run(kinds);
+    const problems = await this.#run(kinds, [folder]);
     // A file that the directory no longer holds is not owed, nor to the timer one that is incomplete.
-    problems.throwIfAny((error) => (occasion === 'timed' ? isShifting(error) : isMissing(error)));
+    const isExcused = occasion === 'timed' ? isShifting : isMissing;
+    problems.throwIfAny(
+      (error, path) => isExcused(error) || !(isWithin(folder, path) || isWithin(path, folder)),
+    );
   }
 
-  async #run(kinds: readonly Kind[]): Promise<Problems> {
-    const outcomes = await Promise.allSettled(kinds.map((kind) => this.#passes[kind]()));
+  #nextPass(kind: Kind, folders: Folders): Pass {
+    const isListingFresh = !this.#hasPassed.has(kind);
+    this.#hasPassed.add(kind);
+    return { folders, isFinal: this.#isFinal, isListingFresh };
+  }
+
+  async #run(kinds: readonly Kind[], folders: Iterable<string>): Promise<Problems> {
+    const outcomes = await Promise.allSettled(kinds.map((kind) => this.#passes[kind](folders)));
     const all = new Problems();
     for (const outcome of outcomes) {
       if (outcome.status === 'rejected') throw outcome.reason;
@@ -69,15 +76,16 @@ export class Lanes {
     return all;
   }
 
-  async #passWhole(): Promise<Problems> {
+  async #passWhole(folders: Folders): Promise<Problems> {
     const quietMs = this.#isAsked ? 0 : QUIET_MS;
     this.#isAsked = false;
-    // What replaces the files removed so far is on disk by now, so this pass will find it.
-    const removals = [...this.#removals];
+    // What replaces the files removed so far is on disk by now, so a pass over all will find it.
+    const removals = folders.has('.') ? [...this.#removals] : [];
     const syncGrowing = async (): Promise<string[]> => [
-      ...(await this.#run(['events', 'log'])).byPath.keys(),
+      ...(await this.#run(['events', 'log'], folders)).byPath.keys(),
     ];
-    const pass = (): Promise<Problems> => this.#wholeFiles.pass({ quietMs, syncGrowing });
+    const pass = (): Promise<Problems> =>
+      this.#wholeFiles.pass({ ...this.#nextPass('whole', folders), quietMs, syncGrowing });
     const problems = await (quietMs > 0 ? pass() : repeatWhileShifting(pass));
     if (removals.length === 0 || problems.byPath.size > 0) return problems;
     if ((await syncGrowing()).length > 0) return problems;

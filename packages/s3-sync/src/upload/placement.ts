@@ -1,47 +1,38 @@
-// Chooses the stored path of a growing file. It is the file's own unless that would overwrite
-// other data, or keep a running TensorBoard from seeing the file.
+// Finds out where a growing file goes, and whether it carries on what is stored there.
 import { posix } from 'node:path';
-import { agree } from '../bucket/compare.js';
+import { compare } from '../bucket/compare.js';
+import { storedSource } from '../bucket/put-segment.js';
 import type { StoredFile } from '../layout/inventory.js';
-import { eventAlias, kindOf, logAlias, originalOf, parseKey } from '../layout/names.js';
-import type { LocalFile } from '../local/walk.js';
-import type { UploadContext } from './context.js';
+import { eventAlias, originalOf } from '../layout/names.js';
+import { type Digest, fileChanged } from '../local/read.js';
+import { type LocalFile, lookAgain, sourceOf } from '../local/walk.js';
+import type { Pass, UploadContext } from './context.js';
+import { listFileAgain, listRunAgain } from './listing.js';
 
 /** A file that was last written this long before the newest stored one is history, not news. */
 const HISTORY_MS = 60_000;
 
-/** What is known of the tree and the prefix during one pass. */
-export interface Surroundings {
-  /** The local files of the same kind. */
-  localPaths: ReadonlySet<string>;
-  /** The listing was made for this pass. Later, another process may have pushed to the prefix. */
-  isListingFresh: boolean;
+/** Where a file goes. */
+export interface Placement {
+  path: string;
+  /** The bytes there that the file has too. Without them, it starts afresh. */
+  digests?: Digest[];
 }
 
-/** The stored path whose bytes agree with the file's, or else a free one. */
-export function place(
+/**
+ * An event file keeps its path, unless that would overwrite other events or keep a running
+ * TensorBoard from seeing it.
+ *
+ * @param localPaths The local event files.
+ */
+export async function placeEvents(
   context: UploadContext,
   file: LocalFile,
-  around: Surroundings,
-): Promise<string> {
-  return (kindOf(file.path) === 'events' ? placeEvents : placeLog)(context, file, around);
-}
-
-async function placeEvents(
-  context: UploadContext,
-  file: LocalFile,
-  { localPaths, isListingFresh }: Surroundings,
-): Promise<string> {
+  { isListingFresh }: Pass,
+  localPaths: ReadonlySet<string>,
+): Promise<Placement> {
   const name = posix.basename(file.path);
-  if (!isListingFresh) {
-    const known = context.inventory.eventFilesBeside(file.path);
-    await listAgain(
-      context,
-      file.path.slice(0, -name.length),
-      known,
-      (path) => kindOf(path) === 'events',
-    );
-  }
+  if (!isListingFresh) await listRunAgain(context, file.path);
   const run = context.inventory.eventFilesBeside(file.path);
   const namesakes = run.filter(
     ({ path }) =>
@@ -49,9 +40,10 @@ async function placeEvents(
       (path.endsWith(name) && originalOf(path) === file.path && !localPaths.has(path)),
   );
   for (const stored of namesakes) {
-    if (await agree(context, stored, file)) return stored.path;
+    const digests = await compare(context, stored, file);
+    if (digests) return { path: stored.path, digests };
   }
-  if (run.length === 0) return file.path;
+  if (run.length === 0) return { path: file.path };
 
   const newest = run.reduce((a, b) => (a.last.key > b.last.key ? a : b));
   // TensorBoard never goes back to a key that sorts before the one it is reading. Another machine's
@@ -61,36 +53,30 @@ async function placeEvents(
     !localPaths.has(newest.path) &&
     file.modifiedMs > newest.last.modifiedMs - HISTORY_MS;
   const isTaken = context.inventory.get(file.path) !== undefined;
-  return isTaken || wouldBeMissed ? eventAlias(file.path, newest.path) : file.path;
+  return { path: isTaken || wouldBeMissed ? eventAlias(file.path, newest.path) : file.path };
 }
 
-async function placeLog(
+/** A log always keeps its path. It starts afresh there if it was rewritten or cut back. */
+export async function placeLog(
   context: UploadContext,
   file: LocalFile,
-  { localPaths, isListingFresh }: Surroundings,
-): Promise<string> {
-  for (let nth = 1; ; nth++) {
-    const path = logAlias(file.path, nth);
-    if (nth > 1 && localPaths.has(path)) continue;
-    if (!isListingFresh) {
-      const known = context.inventory.get(path);
-      await listAgain(context, path, known ? [known] : [], (listed) => listed === path);
-    }
-    const stored = context.inventory.get(path);
-    if (!stored || (await agree(context, stored, file))) return path;
-  }
+  { isListingFresh }: Pass,
+): Promise<Placement> {
+  const { path } = file;
+  if (!isListingFresh) await listFileAgain(context, path);
+  const stored = context.inventory.get(path);
+  const digests = stored && (await compare(context, stored, file));
+  return digests && !(await isCutBack(context, stored, file)) ? { path, digests } : { path };
 }
 
-/** Replaces what is known of some files by a new listing of them. */
-async function listAgain(
-  { bucket, inventory }: UploadContext,
-  startsWith: string,
-  known: StoredFile[],
-  isWanted: (path: string) => boolean,
-): Promise<void> {
-  const objects = await bucket.list({ startsWith });
-  for (const file of known) inventory.forget(file);
-  for (const object of objects) {
-    if (isWanted(parseKey(object.key).path)) inventory.record(object);
-  }
+/** A log that is only the start of the stored one was cut back, or else is an old copy of it. */
+async function isCutBack(
+  { bucket, ours }: UploadContext,
+  stored: StoredFile,
+  file: LocalFile,
+): Promise<boolean> {
+  if (stored.size <= file.size) return false;
+  // Another push may have sent what the file has gained since the walk.
+  if (lookAgain(file).size > file.size) throw fileChanged(file.fullPath);
+  return ours.has(file.path) || (await storedSource(bucket, stored.last.key)) === sourceOf(file);
 }

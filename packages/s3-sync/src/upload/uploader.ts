@@ -59,10 +59,10 @@ export class Uploader {
     tick();
   }
 
-  /** Uploads all that the directory holds now, and then removes the given paths. */
-  sync(remove: readonly string[], limits: Limits): Promise<void> {
+  /** Uploads all that a folder of the directory holds now, and then removes the given paths. */
+  sync(folder: string, remove: readonly string[], limits: Limits): Promise<void> {
     this.#removals.push(...remove);
-    return this.#bucket.wait(this.#sync(KINDS, 'asked'), limits);
+    return this.#bucket.wait(this.#sync(KINDS, 'asked', remove.length > 0 ? '.' : folder), limits);
   }
 
   /** Syncs once more and stops, whether or not that worked. */
@@ -94,8 +94,8 @@ export class Uploader {
     }
   }
 
-  async #sync(kinds: readonly Kind[], occasion: Occasion): Promise<void> {
-    await (await this.#open()).sync(kinds, occasion);
+  async #sync(kinds: readonly Kind[], occasion: Occasion, folder = '.'): Promise<void> {
+    await (await this.#open()).sync(kinds, occasion, folder);
   }
 
   #open(): Promise<Lanes> {
@@ -113,6 +113,7 @@ export class Uploader {
       bucket: this.#bucket,
       inventory: new Inventory(await this.#bucket.list()),
       ours: new Set<string>(),
+      unsure: new Set<string>(),
       tally: this.tally,
       warn: (warning: Error): void => {
         if (this.tally.note(warning.message)) this.#settings.onError?.(warning);

@@ -18,8 +18,8 @@ export function openMirror({ directory, options, onError }: MirrorContext): Mirr
   const uploader = new Uploader(directory, location, { ...settings, onError }, sentByCaller);
   uploader.watch();
   return {
-    sync: async ({ remove = [] }) =>
-      uploader.sync(remove.map(parseRemoval), { timeoutMs, deadlineMs }),
+    sync: async ({ folder = '.', remove = [] }) =>
+      uploader.sync(folder, remove.map(parseRemoval), { timeoutMs, deadlineMs }),
     close: ({ exiting }) =>
       uploader.close({
         timeoutMs: exiting ? Math.min(timeoutMs, EXIT_TIMEOUT_MS) : timeoutMs,

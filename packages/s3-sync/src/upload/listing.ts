@@ -1,0 +1,44 @@
+// Brings the inventory up to date with parts of the prefix.
+import { posix } from 'node:path';
+import type { StoredFile } from '../layout/inventory.js';
+import { kindOf, parseKey } from '../layout/names.js';
+import type { SharedContext } from './context.js';
+
+/** Lists one file's objects again. */
+export async function listFileAgain(context: SharedContext, path: string): Promise<void> {
+  const known = context.inventory.get(path);
+  await listAgain(context, path, known ? [known] : [], (listed) => listed === path);
+  context.unsure.delete(path);
+}
+
+/** Lists the event files of the run that `path` belongs to again. */
+export function listRunAgain(context: SharedContext, path: string): Promise<void> {
+  const folder = path.slice(0, -posix.basename(path).length);
+  const known = context.inventory.eventFilesBeside(path);
+  return listAgain(context, folder, known, (listed) => kindOf(listed) === 'events');
+}
+
+/** Makes requests that change a stored file, and notes it if their outcome is not known. */
+export function changing<T>(
+  { unsure }: SharedContext,
+  path: string,
+  requests: Promise<T>,
+): Promise<T> {
+  return requests.catch((error) => {
+    unsure.add(path);
+    throw error;
+  });
+}
+
+async function listAgain(
+  { bucket, inventory }: SharedContext,
+  startsWith: string,
+  known: StoredFile[],
+  isWanted: (path: string) => boolean,
+): Promise<void> {
+  const objects = await bucket.list({ startsWith });
+  for (const file of known) inventory.forget(file);
+  for (const object of objects) {
+    if (isWanted(parseKey(object.key).path)) inventory.record(object);
+  }
+}
