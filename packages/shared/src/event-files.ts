@@ -36,7 +36,11 @@ export interface RecordBatch {
  *
  * @throws `ERR_CORRUPT_RECORD` with the file and offset, after all the good records before it.
  */
-export async function* readRecordBatches(path: string, start = 0): AsyncGenerator<RecordBatch> {
+export async function* readRecordBatches(
+  path: string,
+  start = 0,
+  { checksPayloads = true }: { checksPayloads?: boolean } = {},
+): AsyncGenerator<RecordBatch> {
   const file = await open(path);
   try {
     const { size } = await file.stat();
@@ -45,7 +49,7 @@ export async function* readRecordBatches(path: string, start = 0): AsyncGenerato
       const chunk = Buffer.allocUnsafe(Math.min(Math.max(needed, CHUNK_BYTES), size - offset));
       const { bytesRead } = await file.read(chunk, 0, chunk.length, offset);
       if (bytesRead < needed) return;
-      const scan = scanRecords(chunk.subarray(0, bytesRead));
+      const scan = scanRecords(chunk.subarray(0, bytesRead), checksPayloads);
       const length = scan.ends.at(-1) ?? 0;
       if (length > 0) yield { offset, bytes: chunk.subarray(0, length), ends: scan.ends };
       offset += length;
@@ -67,7 +71,10 @@ export function corruptRecord(path: string, offset: number, damage: string): Sid
 
 type Scan = { ends: number[] } & ({ needed: number } | { damage: string });
 
-function scanRecords({ buffer, byteOffset, length: size }: Uint8Array): Scan {
+function scanRecords(
+  { buffer, byteOffset, length: size }: Uint8Array,
+  checksPayloads: boolean,
+): Scan {
   const view = new DataView(buffer, byteOffset, size);
   const ends: number[] = [];
   let start = 0;
@@ -81,8 +88,9 @@ function scanRecords({ buffer, byteOffset, length: size }: Uint8Array): Scan {
     }
     const end = start + HEADER_BYTES + length + FOOTER_BYTES;
     if (end > size) return { ends, needed: end - start };
-    const payload = new Uint8Array(buffer, byteOffset + start + HEADER_BYTES, length);
-    if (view.getUint32(end - FOOTER_BYTES, true) !== maskedCrc32c(payload)) {
+    const payload =
+      checksPayloads && new Uint8Array(buffer, byteOffset + start + HEADER_BYTES, length);
+    if (payload && view.getUint32(end - FOOTER_BYTES, true) !== maskedCrc32c(payload)) {
       return { ends, damage: 'has a bad checksum on its payload' };
     }
     ends.push(end);

@@ -1,10 +1,10 @@
 import { runScript, scratchDir } from '@pkg/harness';
 import { duration, figure, printTable } from '../../report.js';
 
-/** Runs that follow each other, and runs that are all open until each is closed in turn. */
 const SWEEPS = {
   'one after another': `for (const name of names) await log(name).close();`,
-  'all open, then closed': `for (const child of names.map(log)) await child.close();`,
+  'all open, closed in turn': `for (const child of names.map(log)) await child.close();`,
+  'all open, closed at once': `await Promise.all(names.map(log).map((child) => child.close()));`,
 };
 
 /** How the CPU time of a sweep of child writers grows from `count` to ten times as many. */
@@ -15,9 +15,10 @@ export async function benchSweep(count: number, newPrefix?: () => string): Promi
       const mirror = ${newPrefix && `s3Mirror('${newPrefix()}')`};
       const writer = new SummaryWriter({ logDir: ${JSON.stringify(scratchDir())}, mirror });
       const names = Array.from({ length: ${children} }, (_, i) => 'trial-' + i);
+      const metrics = Object.fromEntries([...'abcdefghijklmnopqrst'].map((tag) => [tag, 1]));
       function log(name) {
         const child = writer.child(name);
-        for (let step = 0; step < 10; step++) child.scalars({ loss: 1, accuracy: 1 }, step);
+        for (let step = 0; step < 10; step++) child.scalars(metrics, step);
         return child;
       }
       await writer.sync();

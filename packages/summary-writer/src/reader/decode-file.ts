@@ -7,16 +7,18 @@ import { Event } from '../../generated/events.js';
 /**
  * Decodes a file's events for `visit`, and pauses after each chunk of them.
  *
- * @param isWanted Spares the decoding of a chunk that cannot hold what is looked for.
+ * @param isWanted Makes it a quick search: only these chunks are decoded, and no payload is checked.
  * @throws `ERR_CORRUPT_RECORD`, after a pause for the events before the damage.
  */
 export async function* decodeFile(
   file: string,
   visit: (event: Event, offset: number) => void,
-  isWanted: (chunk: Buffer) => boolean = () => true,
+  isWanted?: (chunk: Buffer) => boolean,
 ): AsyncGenerator<void> {
-  for await (const { offset, bytes, ends } of readRecordBatches(file)) {
-    if (!isWanted(bytes)) continue;
+  for await (const { offset, bytes, ends } of readRecordBatches(file, 0, {
+    checksPayloads: !isWanted,
+  })) {
+    if (isWanted && !isWanted(bytes)) continue;
     const reader = protobuf.Reader.create(bytes);
     let start = 0;
     try {
