@@ -49,19 +49,22 @@ test('a producer faster than the pool loses nothing and stays small', async () =
   expect(points).toEqual(Array.from({ length: 251 }, (_, step) => [step, step, step]));
 });
 
-test('the memory of one huge call goes back to the system', async () => {
+test('the memory of one huge call goes back to the system, even if the caller never yields', async () => {
   const { logDir, start } = program(`
     const values = new Float32Array(1e8).fill(1);
     const megabytes = () => process.memoryUsage.rss() / 1e6;
     const before = megabytes();
     writer.histogram('h', values, 0);
     await writer.flush();
-    while (megabytes() > before + 150) await new Promise((resolve) => setTimeout(resolve, 50));
+    while (megabytes() > before + 150) {
+      writer.scalar('loss', 1, 0);
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+    }
     writer.histogram('h', values.subarray(0, 1e6), 1);
     await outcome('close', writer.close());`);
   const { output } = start();
   expect(await waitFor('the memory', () => output.stdout)).toBe('close ok\n');
-  expect(await readAll(logDir)).toHaveLength(2);
+  expect((await readAll(logDir)).filter(({ tag }) => tag === 'h')).toHaveLength(2);
 });
 
 test('a closed child is freed while its parent lives', async () => {
@@ -70,10 +73,8 @@ test('a closed child is freed while its parent lives', async () => {
     const children = Array.from({ length: 20 }, (_, i) => new WeakRef(writer.child(String(i))));
     await Promise.all(children.map((child) => child.deref().close()));
     await new Promise(setImmediate);
-    setTimeout(() => {}, 60_000);
-    await collectGarbage();
-    console.log(children.filter((child) => child.deref()).length);
-    process.exit();`).run();
+    collectGarbage();
+    console.log(children.filter((child) => child.deref()).length);`).run();
   expect(stdout).toBe('0\n');
 });
 

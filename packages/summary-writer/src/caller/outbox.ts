@@ -86,8 +86,8 @@ export class Outbox {
   /** Jobs that are still in the old arena keep it until they are done. */
   #release(): void {
     this.#arena = new Arena();
+    collectGarbage();
     this.link.post({ type: 'release' });
-    void collectGarbage();
   }
 
   #publishScalars(): void {

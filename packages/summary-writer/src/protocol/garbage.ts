@@ -1,14 +1,19 @@
+import { runInNewContext } from 'node:vm';
+
 /**
- * Collects this thread's garbage. Shared memory goes back to the system only once every thread that
- * has seen it has done so, which an idle thread never does by itself.
+ * Collects this thread's garbage now. Shared memory goes back to the system only once every thread
+ * that has seen it has done so, which an idle thread never does by itself.
  */
-export async function collectGarbage(): Promise<void> {
-  try {
-    const session = new (await import('node:inspector/promises')).Session();
-    session.connect();
-    await session.post('HeapProfiler.collectGarbage');
-    session.disconnect();
-  } catch {
-    // A Node without its inspector frees the memory at a later collection.
-  }
+export function collectGarbage(): void {
+  (globalThis.gc ?? borrowGc())?.();
+}
+
+/** V8 gives `gc` to each context that is made while its flag is set. */
+function borrowGc(): (() => void) | undefined {
+  // Loaded only now, since few programs ever come here.
+  const { setFlagsFromString } = process.getBuiltinModule('node:v8');
+  setFlagsFromString('--expose-gc');
+  const gc = runInNewContext('globalThis.gc');
+  setFlagsFromString('--no-expose-gc');
+  return gc;
 }

@@ -133,7 +133,7 @@ export class Sidecar {
   async #release(): Promise<void> {
     await Promise.all(this.#unfinished);
     await this.#jobs.retirePool();
-    await collectGarbage();
+    collectGarbage();
   }
 
   async #answer(id: number, ids: number[], request: Request): Promise<void> {
