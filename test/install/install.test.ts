@@ -43,7 +43,9 @@ describe('the summary-writer tarball', () => {
       LOGGING.replace(/import (.*) from (.*);/, 'const $1 = require($2);').replace('await ', ''),
     );
     expect([await app.run('node', 'log.mjs'), await app.run('node', 'log.cjs')]).toEqual(['', '']);
-    expect(await app.bin('tfevents', 'inspect', 'runs')).toMatch(/scalar +200 .*\n +image +2 /);
+    expect(await app.bin('tfevents', 'inspect', 'runs', '--purged')).toMatch(
+      /scalar +200 .*\n +image +2 /,
+    );
     expect([app.has('@tensorflow'), app.has('@aws-sdk')]).toEqual([false, false]);
   });
 

@@ -156,7 +156,7 @@ describe.runIf(hasConda())('files that change', () => {
     expect(run.errors).toEqual([]);
   });
 
-  it('finds an early change in a long log that also grew, at the latest when it closes', async () => {
+  it('finds a change in the middle of a long log that also grew, at the latest when it closes', async () => {
     const run = await setUp(server.minio);
     const mirror = await run.openMirror();
     const path = join(run.dir, 'a.log');
@@ -169,6 +169,19 @@ describe.runIf(hasConda())('files that change', () => {
     writeFileSync(path, bytes);
     await mirror.close();
     await run.expectMirrored();
+  });
+
+  it('sees at once that a large file has changed its header as it grew', async () => {
+    const run = await setUp(server.minio);
+    const mirror = await run.openMirror();
+    const bytes = Buffer.alloc(25 * MIB);
+    for (const step of [0, 1, 2]) {
+      if (step === 2) bytes[0]++;
+      writeTree(run.dir, { 'a.h5': bytes.subarray(0, 24 * MIB + step) });
+      await mirror.sync();
+    }
+    await run.expectMirrored();
+    await mirror.close();
   });
 
   it('leaves a log alone for an old copy of it from elsewhere', async () => {

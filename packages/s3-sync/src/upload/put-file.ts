@@ -57,6 +57,7 @@ export async function putFile(
           confirm().then(() => bucket.put(file.path, body)),
         );
   inventory.record(await changing(context, file.path, put));
+  sent.digests.sort((a, b) => a.start - b.start);
   tally.expect(-copiedBytes);
   return sent;
 }

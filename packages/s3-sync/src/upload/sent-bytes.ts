@@ -42,7 +42,7 @@ export class SentBytes {
 
   /**
    * Whether the file still starts with what was sent. A file that seems only to have grown is checked
-   * at its end at once, and elsewhere over several calls or, with `isFinal`, now.
+   * at both ends at once, and elsewhere over several calls or, with `isFinal`, now.
    */
   async isIntact(file: LocalFile, isFinal: boolean): Promise<boolean> {
     this.#isRewritten ||= file.size < this.#end;
@@ -51,11 +51,12 @@ export class SentBytes {
     const { stamp, inode, size } = this.#seen;
     const isSuspect = file.stamp !== stamp && (file.inode !== inode || file.size <= size);
     if (!this.#isCurrent(file.stamp)) {
-      const last = digests.at(-1);
-      if (last && !(await this.#matches(file, last))) return false;
       // Event files can be very long, and their writers only append.
       const isTrusted = !isSuspect && kindOf(file.path) === 'events';
-      const others = isTrusted ? [] : digests.slice(0, -1);
+      // Formats such as HDF5 change their header as they grow.
+      const ends = new Set([...digests.slice(-1), ...digests.slice(0, isTrusted ? 0 : 1)]);
+      for (const digest of ends) if (!(await this.#matches(file, digest))) return false;
+      const others = isTrusted ? [] : digests.slice(1, -1);
       this.#next %= Math.max(others.length, 1);
       this.#unchecked = [...others.slice(this.#next), ...others.slice(0, this.#next)].reverse();
     }

@@ -46,8 +46,10 @@ export class WholeFile {
       (hasOnlyGrown && isWorthAppending(inventory.get(file.path)) && (await known.isAsItWasLeft()));
     const segments = canCarryOn ? known : await this.#attach(file, pass);
     if (!segments) {
-      // A version that is still being written may never be finished.
-      await this.#keeper.prepareToReplace(file.path, { keepsOurs: isBusy && !hasOnlyGrown });
+      // One object replaces another at a stroke. But segments are deleted first, and a version that
+      // is still being written may never be finished.
+      const keepsOurs = this.#isSegmented(file) || (isBusy && !hasOnlyGrown);
+      await this.#keeper.prepareToReplace(file.path, { keepsOurs });
       return this.#upload(file);
     }
 
