@@ -1,5 +1,5 @@
 // Where AWS, Google's store and company networks differ from a plain MinIO.
-import { randomBytes } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { appendFileSync, readFileSync, rmSync } from 'node:fs';
 import { createServer, request } from 'node:http';
@@ -12,7 +12,15 @@ import {
   HeadObjectCommand,
   PutBucketLifecycleConfigurationCommand,
 } from '@aws-sdk/client-s3';
-import { hasConda, ROOT_DIR, runNode, runProcess, scratchDir, serversBin } from '@pkg/harness';
+import {
+  CREDENTIALS,
+  hasConda,
+  ROOT_DIR,
+  runNode,
+  runProcess,
+  scratchDir,
+  serversBin,
+} from '@pkg/harness';
 import { list, pull, push, s3Mirror } from '@pkg/s3-sync';
 import { openObjects } from '@pkg/s3-sync/internal';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -173,10 +181,14 @@ describe.runIf(hasConda())('other stores', () => {
         ),
       );
       const isAllowed = ({ headers }) =>
-        headers['proxy-authorization'] === `Basic ${btoa('me:hunter@2')}`;
+        headers['proxy-authorization'] === `Basic ${btoa('me:hunter@2%')}`;
       const proxy = createServer((incoming, response) => {
         if (!isAllowed(incoming)) return void response.writeHead(407).end();
         const { method, headers, url = '' } = incoming;
+        if (url.startsWith('http://127.0.0.1:1/federation/credentials')) {
+          const roleCredentials = { ...CREDENTIALS, sessionToken: 't', expiration: 4e12 };
+          return void response.end(JSON.stringify({ roleCredentials }));
+        }
         const outgoing = request(
           server.minio.endpoint,
           { method, headers, path: url.replace(/^http:\/\/[^/]+/, '') },
@@ -189,11 +201,15 @@ describe.runIf(hasConda())('other stores', () => {
         splice(socket, tlsPort);
       });
       const port = await listen(proxy);
-      const s3sync = (args: string[], { password = 'hunter%402', NO_PROXY = '' } = {}) => {
+      const s3sync = (
+        args: string[],
+        { password = 'hunter%402%', NO_PROXY = '', variables = {} } = {},
+      ) => {
         const env = {
           ...process.env,
           NODE_EXTRA_CA_CERTS: cert,
           no_proxy: NO_PROXY,
+          ...variables,
           [`${scheme.toUpperCase()}_PROXY`]: `http://me:${password}@127.0.0.1:${port}`,
         };
         return runNode([BIN, ...args, '--endpoint', `${scheme}://127.0.0.1:1`, '--timeout', '1'], {
@@ -202,6 +218,28 @@ describe.runIf(hasConda())('other stores', () => {
       };
       return { ...run, s3sync, port };
     }
+
+    it('fetches single sign-on credentials through it too', async () => {
+      const run = await setUpProxy('http');
+      const start = 'http://127.0.0.1:1/start';
+      const token = { accessToken: 'a', expiresAt: '2100-01-01T00:00:00Z' };
+      const home = writeTree(scratchDir(), {
+        config: `[profile sso]\nsso_start_url=${start}\nsso_region=us-east-1\nsso_account_id=1\nsso_role_name=r`,
+        [`.aws/sso/cache/${createHash('sha1').update(start).digest('hex')}.json`]:
+          JSON.stringify(token),
+      });
+      const variables = {
+        HOME: home,
+        AWS_CONFIG_FILE: join(home, 'config'),
+        AWS_ENDPOINT_URL: 'http://127.0.0.1:1',
+        HTTPS_PROXY: 'http://127.0.0.1:1',
+      };
+      const args = ['push', run.dir, run.url, '--profile', 'sso'];
+      // MinIO gets the credentials, and does not know their session token.
+      expect((await run.s3sync(args, { variables })).stderr).toContain(
+        'session token is not valid',
+      );
+    });
 
     it.each(['https', 'http'])(
       'reaches an %s endpoint, and names the proxy if it refuses',
@@ -216,7 +254,7 @@ describe.runIf(hasConda())('other stores', () => {
         await run.expectMirrored();
 
         const [refused, exempt] = await Promise.all([
-          run.s3sync(args, { password: 'hunter3' }),
+          run.s3sync(args, { password: 'hunter3', variables: { DEBUG: '*' } }),
           run.s3sync(args, { NO_PROXY: '127.0.0.1' }),
         ]);
         expect(refused.stderr).toContain(`The proxy http://127.0.0.1:${run.port} answers 40`);

@@ -32,8 +32,12 @@ it.each([
   }
 });
 
-it('refuses a proxy of another kind without showing it', () => {
-  expect(() => chosen({ HTTPS_PROXY: 'socks5://me:hunter2@127.0.0.1:2' })).toThrow(
-    /^HTTPS_PROXY must be a URL that starts with http:\/\/ or https:\/\/$/,
+it.each([
+  'socks5://me:hunter2@127.0.0.1:2',
+  'http://me:1234#hunter2@127.0.0.1:2',
+  'me:1234/hunter2@127.0.0.1:2',
+])('refuses %s without showing it', (HTTPS_PROXY) => {
+  expect(() => chosen({ HTTPS_PROXY })).toThrow(
+    /^HTTPS_PROXY must be a URL that starts with http:\/\/ or https:\/\/, with any \/, \? or # in its password percent-encoded$/,
   );
 });

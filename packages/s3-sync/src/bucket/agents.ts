@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
+import querystring from 'node:querystring';
 import { SidelogError } from '@pkg/shared/errors';
 
 /** Where a request goes. */
@@ -37,9 +38,17 @@ export class Agents {
 
   async #create(isSecure: boolean, proxy: URL | undefined): Promise<http.Agent> {
     if (!proxy) return new (isSecure ? https : http).Agent({ keepAlive: true });
-    const options = { keepAlive: true, signal: this.#closed.signal, timeout: PROXY_SILENCE_MS };
-    if (!isSecure) return new (await import('http-proxy-agent')).HttpProxyAgent(proxy, options);
-    const agent = new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, options);
+    // The agents get no URL with a password: they print it under `DEBUG`, and fail on a bare `%`.
+    const { origin, username, password } = proxy;
+    const login = Buffer.from(querystring.unescape(`${username}:${password}`)).toString('base64');
+    const options = {
+      keepAlive: true,
+      signal: this.#closed.signal,
+      timeout: PROXY_SILENCE_MS,
+      headers: username || password ? { 'Proxy-Authorization': `Basic ${login}` } : {},
+    };
+    if (!isSecure) return new (await import('http-proxy-agent')).HttpProxyAgent(origin, options);
+    const agent = new (await import('https-proxy-agent')).HttpsProxyAgent(origin, options);
     // Left alone, the agent would pass the proxy's refusal on as if it were the store's.
     return agent.on('proxyConnect', ({ statusCode }, request: http.ClientRequest) => {
       if (statusCode !== 200) request.destroy(proxyRefusal(proxy, statusCode));
@@ -47,7 +56,7 @@ export class Agents {
   }
 }
 
-/** The error for a proxy that does not pass a request on. Only its own failures may pass. */
+/** The error for a proxy that does not pass a request on. Only a 5xx is worth another try. */
 export function proxyRefusal({ origin }: URL, status: number): SidelogError {
   return new SidelogError(
     status >= 500 ? 'ERR_S3_UNREACHABLE' : 'ERR_S3_ENDPOINT',
@@ -59,19 +68,15 @@ export function proxyRefusal({ origin }: URL, status: number): SidelogError {
 export function proxyFor(server: Server): URL | undefined {
   const variable = server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
   const given = setting(variable);
-  if (
-    !given ||
-    setting('NO_PROXY')
-      .split(/[\s,]+/)
-      .some((entry) => exempts(entry, server))
-  )
-    return undefined;
+  const exemptions = setting('NO_PROXY').split(/[\s,]+/);
+  if (!given || exemptions.some((entry) => exempts(entry, server))) return undefined;
   const url = given.includes('://') ? given : `http://${given}`;
-  if (/^https?:/i.test(url) && URL.canParse(url)) return new URL(url);
+  // After a bare `/`, `?` or `#` in the password, what precedes it would be taken for the host and port.
+  if (/^https?:\/\/[^/\\?#]*([/\\?#][^@]*)?$/i.test(url) && URL.canParse(url)) return new URL(url);
   // Its value may hold a password.
   throw new SidelogError(
     'ERR_S3_ENDPOINT',
-    `${variable} must be a URL that starts with http:// or https://`,
+    `${variable} must be a URL that starts with http:// or https://, with any /, ? or # in its password percent-encoded`,
   );
 }
 

@@ -66,6 +66,7 @@ export class Connection {
     const { profile, credentials } = this.#settings;
     this.#address ??= await findAddress(this.#settings);
     const { endpoint, region } = this.#address;
+    const requestHandler = { handle: (...args: Parameters<Handle>) => this.#handle(...args) };
     return createClient({
       endpoint,
       region,
@@ -85,7 +86,9 @@ export class Connection {
       expectContinueHeader: false,
       maxAttempts: 1,
       ignoreCache: true,
-      requestHandler: { handle: (...args: Parameters<Handle>) => this.#handle(...args) },
+      requestHandler,
+      // For the clients that fetch single sign-on credentials, which need the proxy too.
+      clientConfig: { requestHandler },
     } as S3ClientConfig);
   }
 
