@@ -27,7 +27,11 @@ it('tells the segments of any other file from files with numbers in their names'
     'a.csv.0000000000000007.segment',
     { path: 'a.csv', start: 7 },
   ]);
-  for (const path of ['a.csv.0000000000000007', 'a.log.0000000000000007.segment']) {
+  for (const path of [
+    'a.csv.0000000000000007',
+    'a.1700000000000000.segment',
+    'a.log.0000000000000007.segment',
+  ]) {
     expect(parseKey(path)).toEqual({ path, start: 0 });
   }
 });

@@ -16,6 +16,8 @@ const OFFSET_DIGITS = 16;
 /** Ends the segments of a `whole` file. Without it they could not be told from files with numbers in their names. */
 const SEGMENT_SUFFIX = '.segment';
 const SEGMENT = /^(.+)\.(\d{16})(\.segment)?$/s;
+/** No file is this long. A time in microseconds has 16 digits too, and is above it. */
+const MAX_OFFSET = 1e15;
 const EVENT_ALIAS = /^(.+?)~(\d{6})~(.+)$/s;
 
 function kindOfName(name: string): Kind {
@@ -43,7 +45,7 @@ export function segmentKey(path: string, start: number): string {
 export function parseKey(key: string): { path: string; start: number } {
   const [, path, digits, suffix = ''] = SEGMENT.exec(key) ?? [];
   const start = Number(digits);
-  const isSegment = start > 0 && suffix === suffixOf(path);
+  const isSegment = start > 0 && suffix === suffixOf(path) && !(suffix && start >= MAX_OFFSET);
   return isSegment ? { path, start } : { path: key, start: 0 };
 }
 
