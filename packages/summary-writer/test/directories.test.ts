@@ -171,7 +171,12 @@ test('a mirror is opened once, synced on request, and closed after the last writ
   expect(readFileSync(journal, 'utf8')).toBe('open\nclose exiting=true events=1\n');
 
   // However many calls `exit` listeners make, they share one more sync.
-  for (const ending of ['', 'process.exit();', 'throw new Error();']) {
+  for (const ending of [
+    '',
+    'process.exit();',
+    'throw new Error();',
+    `process.on('exit', () => process.exit(3));`,
+  ]) {
     rmSync(journal);
     const listener = `process.on('exit', () => { for (let step = 0; step < 20; step++) writer.scalar('late', 1, step); });`;
     await program(listener + listener + ending, { mirror }).run();

@@ -42,22 +42,33 @@ function onExit(listener: () => void): void {
 }
 
 /**
- * Node has no event after `exit`, so this wraps the call that emits it.
+ * Node has no event after `exit`, so this wraps the call that emits it. A listener that calls
+ * `process.exit()` never returns, so `reallyExit`, the last step of that call, is wrapped meanwhile.
  *
  * @returns A function that tells whether the `exit` listeners are running and `last` will follow
  * them. It will not if another library has since put its own `emit` in the wrapper's place.
  */
 function afterExitListeners(last: () => void): () => boolean {
   const emit = realProcess.emit as (...args: unknown[]) => boolean;
+  const internals = realProcess as unknown as { reallyExit: (code?: number) => never };
   let willFollow = false;
+  const follow = (): void => {
+    if (!willFollow) return;
+    willFollow = false;
+    last();
+  };
   realProcess.emit = function (this: unknown, ...args: unknown[]): boolean {
     if (args[0] !== 'exit') return emit.apply(this, args);
+    const { reallyExit } = internals;
+    internals.reallyExit = (code) => {
+      follow();
+      return reallyExit.call(realProcess, code);
+    };
     willFollow = true;
     try {
       return emit.apply(this, args);
     } finally {
-      willFollow = false;
-      last();
+      follow();
     }
   } as NodeJS.Process['emit'];
   return () => willFollow;
