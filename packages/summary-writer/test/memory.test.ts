@@ -2,8 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runNode, scratchDir, waitFor } from '@pkg/harness';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { Arena, aligned } from '../dist/caller/arena.js';
+import { ReleaseTimer } from '../dist/sidecar/release-timer.js';
 import { ENTRY, program } from './child';
 import { RENDERERS, readAll } from './support';
 
@@ -65,6 +66,20 @@ test('the memory of one huge call goes back to the system, even if the caller ne
   const { output } = start();
   expect(await waitFor('the memory', () => output.stdout)).toBe('close ok\n');
   expect((await readAll(logDir)).filter(({ tag }) => tag === 'h')).toHaveLength(2);
+});
+
+test('regular backlogs soon keep their memory, until a minute after the last', () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const release = vi.fn();
+  const timer = new ReleaseTimer(release);
+  for (let backlog = 0; backlog < 100; backlog++) {
+    timer.note(200 * 1024);
+    vi.advanceTimersByTime(10_000);
+  }
+  expect(release).toHaveBeenCalledTimes(3);
+  vi.advanceTimersByTime(50_000);
+  expect(release).toHaveBeenCalledTimes(4);
 });
 
 test('a closed child is freed while its parent lives', async () => {

@@ -13,15 +13,13 @@ import {
 import { pulse, Signal } from '../protocol/signals.js';
 import { JobRunner } from './job-runner.js';
 import { Mirrors } from './mirrors.js';
+import { ReleaseTimer } from './release-timer.js';
 import { RunLog } from './run-log.js';
 import { ScalarReader } from './scalar-reader.js';
 import type { Writer } from './writer.js';
 
 /** The caller takes a long silence for death, so ticks are never further apart than this. */
 const MAX_TICK_MS = 300;
-/** The memory of a backlog this large is given back, once there has been none for a while. */
-const HEAVY_KIB = 128 * 1024;
-const RELEASE_AFTER_MS = 2000;
 
 /** Serves all the writers of one thread: takes their commands in call order and routes them. */
 export class Sidecar {
@@ -34,9 +32,9 @@ export class Sidecar {
   readonly #runs = new Map<string, RunLog>();
   /** The jobs that have not been appended yet. */
   readonly #unfinished = new Set<Promise<void>>();
+  readonly #releaseTimer = new ReleaseTimer(() => this.#notify({ type: 'release' }));
   #tickTimer: NodeJS.Timeout | undefined;
   #tickMs = Number.POSITIVE_INFINITY;
-  #releaseTimer: NodeJS.Timeout | undefined;
 
   constructor(port: MessagePort, signals: Int32Array, scalars: Float64Array) {
     this.#port = port;
@@ -124,9 +122,7 @@ export class Sidecar {
     if (busy) Atomics.store(busy, 0, 0);
     const pendingKiB = Atomics.sub(this.#signals, Signal.pendingKiB, kibibytes);
     pulse(this.#signals);
-    if (Math.max(pendingKiB, kibibytes) < HEAVY_KIB) return;
-    clearTimeout(this.#releaseTimer);
-    this.#releaseTimer = setTimeout(() => this.#notify({ type: 'release' }), RELEASE_AFTER_MS);
+    this.#releaseTimer.note(Math.max(pendingKiB, kibibytes));
   }
 
   /** Lets go of the arena that the caller has just given up, here and in the pool. */
