@@ -234,13 +234,13 @@ describe.runIf(hasConda())('files that change', () => {
     expect(run.errors).toEqual([]);
   });
 
-  it('syncs only its own folder for a child that closes', async () => {
+  it.each(['sync', 'close'])("a child's %s() covers only its own folder", async (method) => {
     const run = await setUp(server.minio);
     const mirror = s3Mirror(run.url, { intervalMs: 3_600_000, exclude: ['private/'] });
     const writer = new SummaryWriter({ logDir: run.dir, mirror });
     await writer.sync();
     writeTree(run.dir, { 'other.txt': '', 'trial/1/notes.txt': '', 'private/1/notes.txt': '' });
-    await Promise.all(['trial/1', 'private/1'].map((name) => writer.child(name).close()));
+    await Promise.all(['trial/1', 'private/1'].map((name) => writer.child(name)[method]()));
     expect((await list(run.url)).map(({ path }) => path.replace(/events.*/, 'events'))).toEqual([
       'events',
       'trial/1/events',

@@ -39,13 +39,14 @@ export class Mirrors {
     if (mirror.writers.size === 1) void this.#callAndReport(mirror, { method: 'open' });
   }
 
-  /** Syncs a writer's mirror, if it has one. Like the next method, it returns its error. */
+  /** Syncs a writer's folder, if it has a mirror. Like the next method, it returns its error. */
   async sync(writer: Writer, remove: readonly string[]): Promise<Error | undefined> {
     const mirror = this.#mirrorOf(writer);
     if (!mirror) return undefined;
     return this.#call(mirror, {
       method: 'sync',
       remove: remove.map((path) => fromRoot(mirror, writer, path)),
+      folder: fromRoot(mirror, writer, '.'),
     });
   }
 
