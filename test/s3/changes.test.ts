@@ -20,6 +20,7 @@ import {
   digests,
   EVENTS,
   eventBytes,
+  isPut,
   KIB,
   MIB,
   range,
@@ -182,6 +183,62 @@ describe.runIf(hasConda())('files that change', () => {
     }
     await run.expectMirrored();
     await mirror.close();
+  });
+
+  it('sends a busy file that changes in place only as often as it grows by a share of itself', async () => {
+    const run = await setUp(server.minio);
+    const path = join(run.dir, 'a.db');
+    const versions = () =>
+      run.proxy.requests.filter((each) => isPut(each) && each.path.endsWith('/run/a.db'));
+    writeFileSync(path, randomBytes(MIB));
+    const writing = setInterval(() => {
+      writeFileSync(path, randomBytes(8), { flag: 'r+' });
+      appendFileSync(path, randomBytes(32 * KIB));
+    }, 100);
+    const mirror = await run.openMirror({ intervalMs: 50 });
+    await waitFor('three versions', () => versions().length >= 3).finally(() =>
+      clearInterval(writing),
+    );
+    const [first, second, third] = versions().map(({ bytes }) => bytes);
+    expect(Math.min(second / first, third / second)).toBeGreaterThanOrEqual(7 / 6);
+    await mirror.close();
+    await run.expectMirrored();
+  });
+
+  it('finishes a growing file with credentials that may not delete', async () => {
+    const run = await setUp(server.minio);
+    run.proxy.faults = ({ method }) => (method === 'DELETE' ? DENIED : undefined);
+    for (const _ of ['run', 'restart']) {
+      const mirror = await run.openMirror();
+      for (const size of [MIB, KIB]) {
+        appendFileSync(join(run.dir, 'gpu.csv'), randomBytes(size));
+        await mirror.sync();
+      }
+      await mirror.close();
+      await run.expectMirrored();
+    }
+    expect(run.errors[0].message).toMatch(/gpu.csv is whole.*need s3:DeleteObject/);
+  });
+
+  it.each([
+    ['a.log', MIB],
+    ['a.csv', MIB],
+    ['a.txt', KIB],
+  ])('mends %s when a request for its old version has landed late', async (name, size) => {
+    const run = await setUp(server.minio);
+    const mirror = await run.openMirror({}, writeTree(run.dir, { [name]: randomBytes(size) }));
+    await mirror.sync();
+    run.proxy.inject(['late'], isPut);
+    appendFileSync(join(run.dir, name), 'old');
+    await mirror.sync();
+    writeTree(run.dir, { [name]: randomBytes(size) });
+    // Until it has rested, a file is looked at again in any case.
+    await waitFor('a rest', () => Date.now() - statSync(join(run.dir, name)).ctimeMs > 100);
+    await mirror.sync();
+    await run.proxy.deliverLate();
+    expect(digests(await run.pulled())).not.toEqual(digests(run.dir));
+    await mirror.close();
+    await run.expectMirrored();
   });
 
   it('leaves a log alone for an old copy of it from elsewhere', async () => {

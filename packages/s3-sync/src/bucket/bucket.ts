@@ -7,7 +7,7 @@ import type { StoredObject } from '../layout/inventory.js';
 import { type Location, urlOf } from '../layout/location.js';
 import type { Range } from '../layout/parts.js';
 import { Connection } from './connection.js';
-import { isObjectChanged, objectChanged, type Purpose } from './failures.js';
+import { isObjectChanged, isTransient, objectChanged, type Purpose } from './failures.js';
 import { type Limits, Retries } from './retries.js';
 
 const CLEAN_UP_MS = 2000;
@@ -29,6 +29,8 @@ export class S3Bucket {
   readonly location: Location;
   /** What each request that makes an object says about how to store it. */
   readonly storage: Pick<PutObjectRequest, 'ServerSideEncryption' | 'SSEKMSKeyId' | 'StorageClass'>;
+  /** The keys of the writes and deletions that were given up. The store may yet carry one out. */
+  readonly abandoned: Set<string> = new Set();
   readonly #connection: Connection;
   readonly #retries: Retries;
 
@@ -124,7 +126,13 @@ export class S3Bucket {
 
   /** Makes a request, again and again through an outage. */
   send<T>(purpose: Purpose, request: Request<T>): Promise<T> {
-    return this.#retries.run(() => this.#attempt(purpose, request));
+    const { permission, key } = purpose;
+    return this.#retries.run(() =>
+      this.#attempt(purpose, request).catch((error) => {
+        if (key && isTransient(error) && /Put|Delete/.test(permission)) this.abandoned.add(key);
+        throw error;
+      }),
+    );
   }
 
   /** Makes one short try at a request that nothing depends on. It works after a stop. */

@@ -4,8 +4,8 @@ import { MIB, type Range } from './parts.js';
 
 export const MIN_SEGMENT_BYTES: number = MIB;
 export const MAX_SEGMENT_BYTES: number = 32 * MIB;
-/** A segment is not put again for the sake of less than one part in this many. */
-const MAX_RESEND_RATIO = 6;
+/** An object is not put again for the sake of less than one part in this many. */
+export const MAX_RESEND_RATIO = 6;
 /**
  * TensorBoard lists a run once for each of its event objects, so its start is quadratic in their
  * number. A long run's segments therefore grow to this share of all before them, up to a bound that

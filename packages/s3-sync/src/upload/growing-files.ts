@@ -6,6 +6,7 @@ import { Problems } from '../report/problems.js';
 import type { Pass, UploadContext } from './context.js';
 import { Followers } from './followers.js';
 import type { Keeper } from './keeper.js';
+import { findLateWrites } from './listing.js';
 import { Tail } from './tail.js';
 
 const QUEUES_AT_ONCE = 16;
@@ -23,6 +24,7 @@ export class GrowingFiles {
   }
 
   async pass(pass: Pass): Promise<Problems> {
+    if (pass.isFinal) await findLateWrites(this.#context, this.#kind);
     const problems = new Problems();
     const files = await walk(this.#context, this.#kind, pass.folders, problems, this.#context.warn);
     const paths = new Set(files.map(({ path }) => path));

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { join, posix } from 'node:path';
-import { SidelogError } from '@pkg/shared/errors';
+import { codeOf, messageOf, SidelogError } from '@pkg/shared/errors';
 import pLimit from 'p-limit';
 import { isObjectChanged } from '../bucket/failures.js';
 import { copy } from '../bucket/multipart.js';
@@ -32,12 +32,17 @@ export class Keeper {
    */
   async prepareToReplace(path: string, { keepsOurs }: { keepsOurs: boolean }): Promise<void> {
     await this.#keep(path, keepsOurs);
-    await this.deleteLaterSegments(path);
+    await this.#delete(path, 1);
   }
 
-  /** Leaves only a file's first object. */
-  deleteLaterSegments(path: string): Promise<void> {
-    return this.#delete(path, 1);
+  /** Deletes the later segments of a file whose first object now holds it all. It is whole even if they stay. */
+  async deleteJoinedSegments(path: string): Promise<void> {
+    await this.#delete(path, 1).catch((error) => {
+      if (codeOf(error) !== 'ERR_S3_ACCESS_DENIED') throw error;
+      const { bucket, warn } = this.#context;
+      const message = `${bucket.url(path)} is whole, but its segments stay beside it. ${messageOf(error)}`;
+      warn(new SidelogError('ERR_S3_ACCESS_DENIED', message));
+    });
   }
 
   /** Moves aside a stored file where `path` needs a folder, or a stored folder of its name. */

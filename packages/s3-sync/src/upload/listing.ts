@@ -1,14 +1,39 @@
 // Brings the inventory up to date with parts of the prefix.
 import { posix } from 'node:path';
 import type { StoredFile } from '../layout/inventory.js';
-import { kindOf, parseKey } from '../layout/names.js';
+import { type Kind, kindOf, parseKey } from '../layout/names.js';
+import { bareEtag } from '../layout/parts.js';
+import { forEach } from '../local/concurrency.js';
 import type { SharedContext } from './context.js';
+
+const LISTINGS_AT_ONCE = 16;
 
 /** Lists one file's objects again. */
 export async function listFileAgain(context: SharedContext, path: string): Promise<void> {
   const known = context.inventory.get(path);
   await listAgain(context, path, known ? [known] : [], (listed) => listed === path);
   context.unsure.delete(path);
+}
+
+/**
+ * A request that was given up may have landed after its file was replaced. This has each file that
+ * is no longer as it was left compared afresh. Event files are never replaced.
+ */
+export async function findLateWrites(context: SharedContext, kind: Kind): Promise<void> {
+  if (kind === 'events') return;
+  const { bucket, inventory, ours } = context;
+  const etagsOf = (path: string): string | undefined =>
+    inventory
+      .get(path)
+      ?.segments.map(({ etag }) => bareEtag(etag))
+      .join();
+  const paths = new Set([...bucket.abandoned].map((key) => parseKey(key).path));
+  const suspects = [...paths].filter((path) => ours.has(path) && kindOf(path) === kind);
+  await forEach(suspects, LISTINGS_AT_ONCE, async (path) => {
+    const expected = etagsOf(path);
+    await listFileAgain(context, path);
+    if (etagsOf(path) !== expected) ours.delete(path);
+  });
 }
 
 /** Lists the event files of the run that `path` belongs to again. */

@@ -1,7 +1,7 @@
 import { compare } from '../bucket/compare.js';
 import { isObjectChanged } from '../bucket/failures.js';
 import type { StoredFile } from '../layout/inventory.js';
-import { MIN_SEGMENT_BYTES } from '../layout/segment-size.js';
+import { MAX_RESEND_RATIO, MIN_SEGMENT_BYTES } from '../layout/segment-size.js';
 import { fileChanged } from '../local/read.js';
 import type { LocalFile } from '../local/walk.js';
 import type { Pass, UploadContext } from './context.js';
@@ -41,6 +41,8 @@ export class WholeFile {
     const hasOnlyGrown = known !== undefined && (await known.hasOnlyGrown(file, pass.isFinal));
     const isUnchanged = hasOnlyGrown && !known.isBehind(file);
     const isBusy = !isUnchanged && this.#checkBusy(file, quietMs);
+    if (isBusy && known?.sent.isRewritten && hasGrownLittle(inventory.get(file.path), file))
+      throw fileChanged(file.fullPath);
     const canCarryOn =
       isUnchanged ||
       (hasOnlyGrown && isWorthAppending(inventory.get(file.path)) && (await known.isAsItWasLeft()));
@@ -108,9 +110,18 @@ export class WholeFile {
     this.#segments = undefined;
     const sent = await putFile(this.#context, file, earlier);
     this.#context.ours.add(file.path);
-    await this.#keeper.deleteLaterSegments(file.path);
+    await this.#keeper.deleteJoinedSegments(file.path);
     await (await this.#follow(file, sent)).sendRest(file);
   }
+}
+
+/**
+ * A file that changes in place as it grows, such as a database, has to be sent whole each time. That
+ * costs no more than a multiple of its size if it has to grow by a share of itself in between.
+ */
+function hasGrownLittle(stored: StoredFile | undefined, { size }: LocalFile): boolean {
+  if (!stored || size < stored.size) return false;
+  return MAX_RESEND_RATIO * (size - stored.size) < stored.size;
 }
 
 /** A smaller file is sent whole again, as a smaller segment is. */

@@ -6,6 +6,7 @@ import { Problems } from '../report/problems.js';
 import type { Pass, UploadContext } from './context.js';
 import { Followers } from './followers.js';
 import type { Keeper } from './keeper.js';
+import { findLateWrites } from './listing.js';
 import { SegmentCopy } from './segment-copy.js';
 import { WholeFile } from './whole-file.js';
 
@@ -35,6 +36,7 @@ export class WholeFiles {
 
   async pass({ quietMs, syncGrowing, ...pass }: WholePass): Promise<Problems> {
     const { warn, tally } = this.#context;
+    if (pass.isFinal) await findLateWrites(this.#context, 'whole');
     const problems = new Problems();
     const files = await walk(this.#context, 'whole', pass.folders, problems, warn);
     this.#followers.keepOnly(new Set(files.map(({ path }) => path)), pass);
