@@ -2,9 +2,9 @@
 export type Mode = 'min' | 'max';
 
 const LOWER_IS_BETTER =
-  /loss|error|perplexity|(?<![a-z])(r?mse|mae|mape|nll|ppl|[wc]er|err)(?![a-z])/i;
+  /loss|error|perplexity|mse|mae|(?<![a-z])(mape|nll|ppl|[wc]er|err)(?![a-z])/i;
 const HIGHER_IS_BETTER =
-  /acc|auc|f1|precision|recall|iou|reward|bleu|psnr|ssim|(?<![a-z])(m?ap|top[_-]?\d+)(?![a-z])/i;
+  /acc(?!um)|auc|f1|precision|recall|(?<!prev)iou|reward|bleu|psnr|ssim|(?<![a-z])(m?ap|top[_-]?\d+)(?![a-z])/i;
 
 /** The mode that a metric's name implies, if it does. */
 export function modeOf(name: string): Mode | undefined {
