@@ -1,11 +1,14 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { describe } from '@pkg/shared/text';
 import { CheckpointHook } from './hooks/checkpoint.js';
+import { ClassificationHook } from './hooks/classification.js';
+import { CocoHook } from './hooks/coco.js';
 import { EarlyStoppingHook } from './hooks/early-stopping.js';
 import { EmaHook } from './hooks/ema.js';
 import { ImageVisualizerHook } from './hooks/image-visualizer.js';
 import { CosineLrHook, LrHook, PlateauLrHook, StepLrHook } from './hooks/learning-rate.js';
 import { ProgressBarHook } from './hooks/progress-bar.js';
+import { ResourceHook } from './hooks/resources.js';
 import { TensorBoardHook } from './hooks/tensorboard.js';
 import { TextLoggerHook } from './hooks/text-logger.js';
 import { TimerHook } from './hooks/timer.js';
@@ -17,6 +20,8 @@ export type HookClass = new (options: never) => object;
 const registry = new Map<string, HookClass>(
   Object.entries({
     CheckpointHook,
+    ClassificationHook,
+    CocoHook,
     CosineLrHook,
     EarlyStoppingHook,
     EmaHook,
@@ -24,6 +29,7 @@ const registry = new Map<string, HookClass>(
     LrHook,
     PlateauLrHook,
     ProgressBarHook,
+    ResourceHook,
     StepLrHook,
     TensorBoardHook,
     TextLoggerHook,

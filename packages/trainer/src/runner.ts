@@ -1,31 +1,46 @@
 import { SidelogError } from '@pkg/shared/errors';
+import type * as tf from '@tensorflow/tfjs';
 import { applyCorrections } from './corrections/apply.js';
-import { withDefaultHooks } from './default-hooks.js';
+import { classesOf, type DataSource } from './data/source.js';
+import { evaluationHooks, withDefaultHooks } from './default-hooks.js';
 import { buildHook } from './hook-registry.js';
+import { LoggerHook } from './hooks/logger-hook.js';
 import type { HookContext, TensorBatch } from './runner/context.js';
+import { evaluate } from './runner/evaluation.js';
 import { executeRun } from './runner/execute-run.js';
 import type { AnyHook, Hook, HookConfig } from './runner/hook.js';
 import { HookList, isHook } from './runner/hook-list.js';
+import { train } from './runner/loop.js';
+import type { Ended } from './runner/open-run.js';
 import {
-  checkData,
+  checkTraining,
+  type GivenSettings,
   parseSettings,
   type RunData,
   type RunnerOptions,
-  type Settings,
+  refuse,
+  type ValData,
 } from './runner/options.js';
+import { applying, type Predicted, Prediction } from './runner/prediction.js';
+import { toValSets } from './runner/val-sets.js';
 import type { Outputs } from './step/outputs.js';
 
-/** Trains a model. All that is not the step itself, from logs to checkpoints, is done by hooks. */
+/** Trains and evaluates a model. All but the step itself, from logs to checkpoints, is done by hooks. */
 export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
-  readonly #settings: Settings;
+  readonly #settings: GivenSettings;
+  readonly #given: AnyHook[];
   readonly #hooks: HookList;
   #hasRun = false;
+  #isBusy = false;
+  /** Where training ended, which is where evaluations are logged. */
+  #ended: Ended | undefined;
+  #classes: readonly string[] | undefined;
 
   constructor(options: RunnerOptions<Batch, Out>) {
     this.#settings = parseSettings(options);
     applyCorrections();
-    const given = (options.hooks ?? []).map(toHook);
-    this.#hooks = new HookList(withDefaultHooks(given, options.resume === true));
+    this.#given = (options.hooks ?? []).map(toHook);
+    this.#hooks = new HookList(withDefaultHooks(this.#given, options.resume === true));
   }
 
   /**
@@ -36,18 +51,91 @@ export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
    * unless the program has a listener of its own for that signal.
    */
   async run(data: RunData<Batch>): Promise<HookContext<Batch, Out>> {
-    checkData(data, this.#settings);
+    const settings = checkTraining(this.#settings, data);
+    const classes = classesOf(data.train);
+    const job = {
+      train: data.train,
+      classes,
+      valSets: toValSets(data.val, classes),
+      hasFiles: true,
+    };
     if (this.#hasRun) {
       throw new SidelogError(
         'ERR_ALREADY_RUN',
         'A Runner runs once; to go on, make another with resume: true',
       );
     }
-    this.#hasRun = true;
+    const context = await this.#alone(() => {
+      this.#hasRun = true;
+      this.#classes = classes;
+      return executeRun(settings, job, this.#hooks, async (loop) => {
+        await train(loop);
+        const { workDir, subRun, iter, epoch } = loop.context;
+        this.#ended = { workDir, subRun, logDirs: loop.logs?.logDirs, iter, epoch };
+      });
+    });
+    return context as HookContext<Batch, Out>;
+  }
+
+  /**
+   * Gives the step's means over the data, with the metrics that hooks add. It changes no weight, and
+   * may be called any number of times, before or after {@link run} or without it.
+   */
+  async evaluate(data: ValData<Batch>): Promise<Record<string, number>> {
+    const { loss, valStep, workDir, s3Dir } = this.#settings;
+    if (!loss && !valStep) throw refuse('evaluate needs loss or valStep');
+    const [after, classes] = [this.#ended, this.#classes];
+    const valSets = toValSets(needed(data), classes);
+    const hasFiles =
+      Boolean(after ?? workDir ?? s3Dir) || this.#given.some((hook) => hook instanceof LoggerHook);
+    const hooks = new HookList(evaluationHooks(this.#given));
+    return this.#alone(() =>
+      evaluate(this.#settings, { valSets, classes, hasFiles, after }, hooks),
+    );
+  }
+
+  /** Gives the model's output for each batch's `x`, joined in the data's order. It is the caller's. */
+  predict(data: DataSource<unknown>): Promise<tf.Tensor>;
+  /** Gives what `step` returns for each batch, joined in the data's order. It is the caller's. */
+  predict<Given = Batch, Result extends Predicted = tf.Tensor>(
+    data: DataSource<Given>,
+    step: (batch: Given) => Result,
+  ): Promise<Result>;
+  async predict(
+    data: DataSource<unknown>,
+    step = applying(this.#settings.model),
+  ): Promise<Predicted> {
+    const prediction = new Prediction(step);
+    const valStep = (batch: unknown): Outputs => prediction.step(batch);
+    const job = { valSets: toValSets(needed(data), undefined), hasFiles: false };
+    if (job.valSets[0].name !== undefined) throw refuse('predict takes one source of batches');
+    const settings = { ...this.#settings, loss: undefined, valStep };
+    await this.#alone(() => evaluate(settings, job, new HookList([prediction])));
+    return prediction.result();
+  }
+
+  /** Two jobs at once would share the weights and the hooks. */
+  async #alone<Result>(job: () => Promise<Result>): Promise<Result> {
+    if (this.#isBusy) {
+      throw new SidelogError(
+        'ERR_IN_USE',
+        'A Runner does one thing at a time; await its last call',
+      );
+    }
+    this.#isBusy = true;
     // The program may have loaded another backend since it made the runner.
     applyCorrections();
-    return (await executeRun(this.#settings, data, this.#hooks)) as HookContext<Batch, Out>;
+    try {
+      return await job();
+    } finally {
+      this.#isBusy = false;
+    }
   }
+}
+
+function needed<Data>(data: Data): Data {
+  if (data === undefined || data === null) throw refuse(`expected data, got ${data}`);
+  return data;
 }
 
 function toHook<Batch, Out>(entry: Hook<Batch, Out> | HookConfig): AnyHook {

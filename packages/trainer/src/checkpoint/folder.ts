@@ -51,9 +51,9 @@ export async function verify(checkpoint: string): Promise<Manifest> {
   return manifest;
 }
 
-/** Says what is wrong with a checkpoint that could not be read. One that is too new is rethrown. */
+/** Says what is wrong with a checkpoint that could not be read. Being too new, or out of reach, is rethrown. */
 export function damageReport(checkpoint: string, error: unknown): string {
-  if (codeOf(error) === 'ERR_CHECKPOINT_VERSION') throw error;
+  if (/^ERR_(CHECKPOINT_VERSION|S3_)/.test(codeOf(error) ?? '')) throw error;
   return printable(`The checkpoint ${checkpoint} is damaged (${messageOf(error)})`);
 }
 

@@ -6,6 +6,7 @@ export const MANIFEST = 'manifest.json';
 export const MODEL = 'model.json';
 export const WEIGHTS = 'weights.bin';
 export const STATE = 'state.cbor';
+export const METADATA = 'metadata.json';
 
 const { compare } = new Intl.Collator('en', { numeric: true });
 
@@ -46,6 +47,8 @@ export interface Snapshot {
   /** The model's topology as JSON, and how many of the weights, from the first, are the model's. */
   model?: { topology: string; weightCount: number };
   weights: StoredWeight[];
+  /** The user's own data, as JSON. */
+  metadata?: string;
   /** Each `trainable` flag of the layers and variables, as the program set it and as it is now. */
   freezing?: { initial: boolean[]; current: boolean[] };
   optimizer: unknown;

@@ -37,7 +37,14 @@ export interface Trained {
 /** The parts of a snapshot that say where the run stands. */
 export type Standing = Pick<
   Snapshot,
-  'progress' | 'position' | 'seed' | 'subRun' | 'logDirs' | 'epochLength' | 'valMetrics'
+  | 'progress'
+  | 'position'
+  | 'seed'
+  | 'subRun'
+  | 'logDirs'
+  | 'epochLength'
+  | 'valMetrics'
+  | 'metadata'
 >;
 
 /** Copies all of a run's state to the host. Every rank takes part, and rank 0 gets the result. */

@@ -1,4 +1,5 @@
 import { replaceCompositeOps } from './composite-ops.js';
+import { addFileUrls } from './file-urls.js';
 import { replaceGradients } from './gradients/table.js';
 import { replaceKernels } from './kernels/table.js';
 import { correctLayers } from './layers/correct-layers.js';
@@ -15,4 +16,5 @@ export function applyCorrections(): void {
   replaceGradients();
   replaceCompositeOps();
   correctLayers();
+  addFileUrls();
 }

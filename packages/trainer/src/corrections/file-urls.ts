@@ -1,19 +1,25 @@
-// TensorFlow.js knows `file://` URLs only through its native package, which XLA does not load.
+// TensorFlow.js knows `file://` URLs only through its native package, and plain paths not at all.
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 
 const SCHEME = 'file://';
+/** One letter before a colon is a drive. */
+const ANY_SCHEME = /^([a-z][\w+.-]+:\/\/|data:|blob:)/i;
 const WEIGHTS = 'weights.bin';
 
-/** Lets `model.save('file://folder')` and `tf.loadLayersModel('file://folder/model.json')` work. */
+/** Lets `model.save` and `tf.loadLayersModel` take a path, with or without `file://`. */
 export function addFileUrls(): void {
   const router = ((url: unknown): tf.io.IOHandler | null => {
+    if (typeof url !== 'string') return null;
     // Two handlers for one URL are an error, and the native package may be loaded later.
-    if (typeof url !== 'string' || !url.startsWith(SCHEME) || tf.findBackendFactory('tensorflow'))
-      return null;
-    const path = url.slice(SCHEME.length);
-    return { save: (artifacts) => save(path, artifacts), load: () => load(path) };
+    const isOurs = url.startsWith(SCHEME)
+      ? !tf.findBackendFactory('tensorflow')
+      : !ANY_SCHEME.test(url);
+    if (!isOurs) return null;
+    const path = url.startsWith(SCHEME) ? url.slice(SCHEME.length) : url;
+    const file = /\.json$/i.test(path) ? path : join(path, 'model.json');
+    return { save: (artifacts) => save(path, artifacts), load: () => readModelFiles(file) };
   }) as Parameters<typeof tf.io.registerSaveRouter>[0];
   tf.io.registerSaveRouter(router);
   tf.io.registerLoadRouter(router);
@@ -31,7 +37,8 @@ async function save(folder: string, artifacts: tf.io.ModelArtifacts): Promise<tf
   return { modelArtifactsInfo: tf.io.getModelArtifactsInfoForJSON(artifacts) };
 }
 
-async function load(file: string): Promise<tf.io.ModelArtifacts> {
+/** Reads a model's JSON file and the weight files that it names. */
+export async function readModelFiles(file: string): Promise<tf.io.ModelArtifacts> {
   const json: tf.io.ModelJSON = JSON.parse(await readFile(file, 'utf8'));
   return tf.io.getModelArtifactsForJSON(json, async (manifest) => {
     const paths = manifest.flatMap((group) => group.paths);

@@ -1,13 +1,12 @@
 import { SidelogError } from '@pkg/shared/errors';
-import { integer, parseOptions } from '@pkg/shared/options';
+import { parseOptions } from '@pkg/shared/options';
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
-import { randomStream } from '../step/random.js';
 import { runsAhead } from '../trace/lazy/lazy-backend.js';
+import { type BatchOptions, BatchPlan, batchEntries } from './batch-plan.js';
+import { ARRAYS, type ColumnType, type NumberArray, usualTypeOf } from './columns.js';
 import { type Pass, SeekableSource, type Sized } from './source.js';
-
-type NumberArray = readonly number[] | Exclude<NodeJS.TypedArray, BigInt64Array | BigUint64Array>;
 
 /** Samples along the first axis: a tensor, or flat row-major data, which is not copied. */
 export type Column =
@@ -16,24 +15,13 @@ export type Column =
       data: NumberArray;
       shape: readonly number[];
       /** The default is `int32` for an integer array, else `float32`. */
-      dtype?: 'float32' | 'int32';
+      dtype?: ColumnType;
     };
 
 /** The options of {@link arrayDataset}. */
-export interface ArrayDatasetOptions {
-  /** The samples in a batch, on each rank. */
-  batchSize: number;
-  /** Takes a new order each epoch, drawn from the run's seed. */
-  shuffle?: boolean;
-  /** Leaves out an epoch's last batch if it is short. */
-  dropLast?: boolean;
-}
+export type ArrayDatasetOptions = BatchOptions;
 
-const schema = v.strictObject({
-  batchSize: integer(1),
-  shuffle: v.optional(v.boolean(), false),
-  dropLast: v.optional(v.boolean(), false),
-});
+const schema = v.strictObject(batchEntries);
 
 /** Memory that has been used before is several times quicker to fill. */
 let scratch = new ArrayBuffer(0);
@@ -48,62 +36,33 @@ export function arrayDataset<Key extends string>(
 
 class ArrayDataset<Batch> extends SeekableSource<Batch> {
   readonly #columns: [string, Column][];
-  readonly #options: Required<ArrayDatasetOptions>;
-  readonly #samples: number;
+  readonly #plan: BatchPlan;
 
-  constructor(columns: Record<string, Column>, options: Required<ArrayDatasetOptions>) {
+  constructor(columns: Record<string, Column>, options: BatchOptions) {
     super();
     this.#columns = Object.entries(columns ?? {});
-    this.#options = options;
-    this.#samples = countSamples(this.#columns);
-    if (this.batchCount(1) === 0) {
-      throw refuse(
-        `dropLast leaves no batch, since there are only ${this.#samples} samples and batchSize is ${options.batchSize}`,
-      );
-    }
+    this.#plan = new BatchPlan('arrayDataset', countSamples(this.#columns), options);
   }
 
   batchCount(worldSize: number): number {
-    const { batchSize, dropLast } = this.#options;
-    return (dropLast ? Math.floor : Math.ceil)(this.#samples / (batchSize * worldSize));
+    return this.#plan.batchCount(worldSize);
   }
 
-  *batchesFrom(offset: number, { epoch, seed, rank, worldSize }: Pass): Generator<Sized<Batch>> {
-    const order = new Int32Array(this.#samples).map((_, index) => index);
-    if (this.#options.shuffle) shuffle(order, randomStream(`${seed} shuffle ${epoch}`));
-    // The ranks share out what would be one batch for a single process.
-    const stride = this.#options.batchSize * worldSize;
-    for (let index = offset; index < this.batchCount(worldSize); index++) {
-      const whole = order.subarray(index * stride, (index + 1) * stride);
-      const edge = (share: number): number => Math.ceil((whole.length * share) / worldSize);
-      const mine = whole.slice(edge(rank), edge(rank + 1));
-      // A rank that is left with no sample still takes the step, on one that does not count.
-      const rows = mine.length > 0 ? mine : whole.slice(0, 1);
-      const tensors = this.#columns.map(([key, column]) => [key, gather(column, rows)]);
-      yield { batch: Object.fromEntries(tensors), size: mine.length };
+  *batchesFrom(offset: number, pass: Pass): Generator<Sized<Batch>> {
+    for (const { indexes, size } of this.#plan.batchesFrom(offset, pass)) {
+      const tensors = this.#columns.map(([key, column]) => [key, gather(column, indexes)]);
+      yield { batch: Object.fromEntries(tensors), size };
     }
-  }
-}
-
-function shuffle(order: Int32Array, random: () => number): void {
-  for (let last = order.length - 1; last > 0; last--) {
-    tf.util.swap(order as unknown as number[], last, Math.floor(random() * (last + 1)));
   }
 }
 
 function gather(column: Column, rows: Int32Array): tf.Tensor {
   if (column instanceof tf.Tensor) return tf.tidy(() => tf.gather(column, rows));
   const { data, shape } = column;
-  const isFloat =
-    Array.isArray(data) || data instanceof Float32Array || data instanceof Float64Array;
-  const dtype = column.dtype ?? (isFloat ? 'float32' : 'int32');
+  const dtype = column.dtype ?? usualTypeOf(data);
   const width = data.length / shape[0];
   const length = rows.length * width;
-  const values = new (dtype === 'int32' ? Int32Array : Float32Array)(
-    memoryFor(4 * length),
-    0,
-    length,
-  );
+  const values = new ARRAYS[dtype](memoryFor(4 * length), 0, length);
   rows.forEach((row, index) => {
     const range = [row * width, (row + 1) * width] as const;
     values.set('subarray' in data ? data.subarray(...range) : data.slice(...range), index * width);

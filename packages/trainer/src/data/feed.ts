@@ -1,6 +1,7 @@
 import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 import { tensorsIn } from '../step/tensors.js';
+import { LookAhead } from './look-ahead.js';
 import { type DataSource, openPass, type Pass, type Sized } from './source.js';
 
 /** Where a feed is in its data. */
@@ -13,7 +14,7 @@ interface Position {
 type Fetched = Sized<unknown> | undefined;
 
 /**
- * Hands out a source's batches, with the next one always on its way, and disposes of their tensors.
+ * Hands out a source's batches, with the next ones always on their way, and disposes of their tensors.
  * Tensors that are older than the feed, or were kept with `tf.keep`, are left to their owner.
  */
 export class Feed {
@@ -21,10 +22,7 @@ export class Feed {
   readonly #source: DataSource<unknown>;
   readonly #identity: Omit<Pass, 'epoch'>;
   readonly #firstTensorId = tf.tidy(() => tf.scalar(0).id);
-  #iterator: AsyncGenerator<Sized<unknown>, void> | undefined;
-  #ahead: Promise<Fetched> | undefined;
-  /** Resolves when the batch ahead has come or failed. It is unset from then on. */
-  #arriving: Promise<void> | undefined;
+  #ahead: LookAhead<Sized<unknown>> | undefined;
   #current: unknown;
   #waitMs = 0;
   #wake: ((nothing: undefined) => void) | undefined;
@@ -38,10 +36,10 @@ export class Feed {
   /** Waits for the next batch. Gives nothing at the end of the pass, or if interrupted. */
   async peek(): Promise<Fetched> {
     const startMs = performance.now();
-    this.#ahead ??= this.#fetch();
+    this.#ahead ??= this.#openPass();
     const next = await new Promise<Fetched>((resolve, reject) => {
       this.#wake = resolve;
-      this.#ahead?.then(resolve, reject);
+      this.#ahead?.peek().then(resolve, reject);
     });
     this.#waitMs += performance.now() - startMs;
     return next;
@@ -49,9 +47,9 @@ export class Feed {
 
   /** Waits out a pause in which the source can work. Until its batch has come, that counts as a wait. */
   async lend(pause: Promise<unknown>): Promise<void> {
-    if (this.#arriving) {
+    if (this.#ahead?.arriving) {
       const startMs = performance.now();
-      await Promise.race([this.#arriving, pause]);
+      await Promise.race([this.#ahead.arriving, pause]);
       this.#waitMs += performance.now() - startMs;
     }
     await pause;
@@ -73,7 +71,7 @@ export class Feed {
     }
     const startMs = performance.now();
     this.#hold(next.batch);
-    this.#ahead = this.#fetch();
+    this.#ahead?.shift();
     this.#waitMs += performance.now() - startMs;
     return next;
   }
@@ -94,29 +92,19 @@ export class Feed {
     this.#hold(undefined);
   }
 
-  #fetch(): Promise<Fetched> {
+  #openPass(): LookAhead<Sized<unknown>> {
     const { pass, offset } = this.position;
-    this.#iterator ??= openPass(this.#source, { ...this.#identity, epoch: pass }, offset, (batch) =>
-      this.#hold(batch),
-    );
-    const fetched = this.#iterator.next().then(({ value }) => value ?? undefined);
-    const arrived = (): void => {
-      if (this.#ahead === fetched) this.#arriving = undefined;
-    };
-    // An error belongs to the iteration that needs this batch, which may never come.
-    this.#arriving = fetched.then(arrived, arrived);
-    return fetched;
+    const discard = (batch: unknown): void => tf.dispose(this.#owned(batch));
+    const batches = openPass(this.#source, { ...this.#identity, epoch: pass }, offset, {
+      skip: (batch) => this.#hold(batch),
+      discard,
+    });
+    return new LookAhead(batches, ({ batch }) => discard(batch));
   }
 
   #leavePass(): void {
-    // The source may be stalled, so nothing waits for it, and the run has no use for its errors.
-    Promise.allSettled([
-      this.#ahead?.then((ahead) => tf.dispose(this.#owned(ahead?.batch))),
-      this.#iterator?.return(),
-    ]);
+    this.#ahead?.close();
     this.#ahead = undefined;
-    this.#arriving = undefined;
-    this.#iterator = undefined;
   }
 
   #hold(batch: unknown): void {

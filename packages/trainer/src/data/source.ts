@@ -2,6 +2,8 @@ import { SidelogError } from '@pkg/shared/errors';
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import { tensorsIn } from '../step/tensors.js';
+import { inOrder } from './in-order.js';
+import { LOOK_AHEAD } from './look-ahead.js';
 
 /** Says which pass over the data is wanted, and by whom. */
 export interface Pass {
@@ -30,7 +32,7 @@ export abstract class SeekableSource<Batch> {
 }
 
 type Batches<Batch> =
-  | Iterable<Batch>
+  | Iterable<Batch | Promise<Batch>>
   | AsyncIterable<Batch>
   // A dataset's element type does not follow `batch()`, so it says nothing of the batch.
   | tf.data.Dataset<tf.TensorContainer>;
@@ -57,27 +59,45 @@ export function isEndless(source: DataSource<unknown> | undefined): boolean {
   return source instanceof tf.data.Dataset && source.size === Number.POSITIVE_INFINITY;
 }
 
-/** Opens a pass. Data that cannot seek is replayed, and `skip` gets the batches before `offset`. */
+/** The names of a source's classes, if it has them as `imageFolder` does. */
+export function classesOf(source: DataSource<unknown> | undefined): readonly string[] | undefined {
+  const { classes } = Object(source);
+  return Array.isArray(classes) ? classes : undefined;
+}
+
+/** What takes the batches that a pass makes and does not give. */
+interface Leftovers {
+  /** Gets those before the offset. */
+  skip(batch: unknown): void;
+  /** Gets those that were under way when the pass was left. */
+  discard(batch: unknown): void;
+}
+
+/** Opens a pass at a batch. Data that cannot seek is replayed. */
 export async function* openPass(
   source: DataSource<unknown>,
   pass: Pass,
   offset: number,
-  skip: (batch: unknown) => void,
+  { skip, discard }: Leftovers,
 ): AsyncGenerator<Sized<unknown>, void> {
   if (source instanceof SeekableSource) return yield* source.batchesFrom(offset, pass);
   let index = 0;
-  for await (const batch of iterate(typeof source === 'function' ? await source(pass) : source)) {
+  const batches = typeof source === 'function' ? await source(pass) : source;
+  for await (const batch of iterate(batches, discard)) {
     if (index++ < offset) skip(batch);
     else yield { batch, size: sizeOf(batch) };
   }
 }
 
-function iterate(batches: Batches<unknown>): Iterable<unknown> | AsyncIterable<unknown> {
+function iterate(batches: Batches<unknown>, discard: Leftovers['discard']): AsyncIterable<unknown> {
   if (batches instanceof tf.data.Dataset) return iterateDataset(batches);
-  if (Symbol.iterator in Object(batches) || Symbol.asyncIterator in Object(batches)) return batches;
+  if (Symbol.asyncIterator in Object(batches)) return batches as AsyncIterable<unknown>;
+  if (Symbol.iterator in Object(batches))
+    return inOrder(batches as Iterable<unknown>, LOOK_AHEAD, discard);
+  const hint = batches instanceof Promise ? '; await it first' : '';
   throw new SidelogError(
     'ERR_INVALID_DATA',
-    `Data must be an arrayDataset, an iterable, a tf.data.Dataset or a function that returns one of the last two; got ${describe(batches)}`,
+    `Data must be an arrayDataset, a loader, an iterable, a tf.data.Dataset or a function that returns one of the last two; got ${describe(batches)}${hint}`,
   );
 }
 

@@ -82,7 +82,8 @@ function slice({ data, shape: [count, ...rest] }: Shaped, index: number): Shaped
   return { data: part, shape: [1, ...rest] };
 }
 
-function toLists(
+/** Checks a batch's boxes, and gives a list for each of its `count` images. */
+export function toLists(
   name: string,
   given: BatchBoxes<Shaped>,
   count: number,

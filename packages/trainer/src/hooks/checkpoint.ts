@@ -33,6 +33,7 @@ const schema = v.strictObject({
 /** Asks for checkpoints: on a schedule, at each new best, and when the run ends or is stopped. */
 export class CheckpointHook implements AnyHook {
   readonly priority: number;
+  readonly trainingOnly = true;
   readonly #options: CheckpointOptions & { keepLast: number };
   readonly #monitor: Monitor | undefined;
 
@@ -68,6 +69,8 @@ export class CheckpointHook implements AnyHook {
   }
 
   betweenIters(context: AnyContext): Promise<void> | undefined {
+    // After the validation of `valAtStart`, nothing has been trained yet.
+    if (context.iter === 0) return undefined;
     const { everyIters, everyEpochs } = this.#options;
     const endsEpoch = context.innerIter === 0 && isEvery(context.epoch, everyEpochs);
     return endsEpoch || isEvery(context.iter, everyIters) ? context.saveCheckpoint() : undefined;

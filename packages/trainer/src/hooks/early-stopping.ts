@@ -37,6 +37,7 @@ const schema = v.strictObject({
 /** Stops the run when a metric has stopped improving, and restores the best weights. */
 export class EarlyStoppingHook implements AnyHook {
   readonly priority: number;
+  readonly trainingOnly = true;
   readonly #patience: number;
   readonly #restoreBest: boolean;
   readonly #monitor: Monitor;

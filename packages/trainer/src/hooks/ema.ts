@@ -6,8 +6,8 @@ import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.j
 import { isEvery } from '../runner/intervals.js';
 import { fraction } from '../runner/schemas.js';
 import { retain } from '../step/tensors.js';
+import { moveTowards } from '../step/update.js';
 import type { Weight } from '../step/weights.js';
-import { reusable } from '../trace/reuse/reusable.js';
 
 /** The options of {@link EmaHook}. */
 export interface EmaOptions extends HookOptions {
@@ -31,20 +31,13 @@ const schema = v.strictObject({
   priority: priorityOption('ABOVE_NORMAL'),
 });
 
-/** Takes a gain and then pairs of tensors, and moves the first of each pair towards the second. */
-const moveTowards = reusable(([gain, ...pairs]) =>
-  Array.from({ length: pairs.length / 2 }, (_, index) => {
-    const [from, to] = pairs.slice(2 * index, 2 * index + 2);
-    return tf.add(from, tf.mul(tf.sub(to, from), gain));
-  }),
-);
-
 /**
  * Keeps an exponential moving average of the trainable weights. Validation, the model in each
  * checkpoint and the model at the end of the run all have the average; training does not see it.
  */
 export class EmaHook implements AnyHook {
   readonly priority: number;
+  readonly trainingOnly = true;
   readonly #options: Required<Omit<EmaOptions, 'priority'>>;
   #state: State = { updates: 0, averages: [] };
   /** The data that each weight had when it was last averaged. */

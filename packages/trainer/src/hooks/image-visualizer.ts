@@ -1,6 +1,7 @@
 import { callback, integer, parseOptions } from '@pkg/shared/options';
-import * as tf from '@tensorflow/tfjs';
+import type * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
+import { channelDeviations, channelMeans } from '../data/channels.js';
 import { BoxDetector, type BoxDetectorOptions } from '../detection/box-detector.js';
 import { COCO_80_CLASSES, COCO_91_CLASSES } from '../detection/coco.js';
 import type { Shaped } from '../detection/head-outputs.js';
@@ -8,10 +9,10 @@ import { type SceneBatch, type SceneStyle, toScenes } from '../detection/scene.j
 import type { StepContext, TensorBatch } from '../runner/context.js';
 import { type HookOptions, priorityOption } from '../runner/hook.js';
 import { isEvery } from '../runner/intervals.js';
-import { fraction, positive, text } from '../runner/schemas.js';
+import { fraction, text } from '../runner/schemas.js';
 import type { Outputs } from '../step/outputs.js';
-import { isPlainObject, toHost } from '../step/tensors.js';
 import { type LogSafely, safeLogging } from './log-safely.js';
+import { partsByName, readTensors } from './step-parts.js';
 
 /** What the visualizer draws. Each array is a tensor or `{ data, shape }`. */
 export type VisualizerInput = SceneBatch<tf.Tensor | Shaped>;
@@ -50,17 +51,6 @@ const PARTS = [
   'groundTruth',
 ];
 
-function perChannel(number: v.GenericSchema<number>): v.GenericSchema<number | number[], number[]> {
-  const given = v.union(
-    [number, v.strictTuple([number]), v.strictTuple([number, number, number])],
-    'a number, or one for each channel',
-  );
-  return v.pipe(
-    given,
-    v.transform((value) => [value].flat()),
-  ) as never;
-}
-
 const schema = v.strictObject({
   interval: v.optional(integer(1), 250),
   scoreThreshold: v.optional(fraction, 0.75),
@@ -76,8 +66,8 @@ const schema = v.strictObject({
     [],
   ),
   detector: v.optional(v.any(), {}),
-  mean: v.optional(perChannel(v.pipe(v.number(), v.finite())), [0.485, 0.456, 0.406]),
-  std: v.optional(perChannel(positive), [0.229, 0.224, 0.225]),
+  mean: v.optional(channelMeans, [0.485, 0.456, 0.406]),
+  std: v.optional(channelDeviations, [0.229, 0.224, 0.225]),
   maxImages: v.optional(integer(1)),
   tag: v.optional(text, 'image'),
   select: v.optional(callback()),
@@ -107,7 +97,7 @@ export class ImageVisualizerHook<Batch = TensorBatch, Out = Outputs> {
     this.#interval = interval;
     this.#maxImages = maxImages;
     this.#tag = tag;
-    this.#select = options.select ?? selectByName;
+    this.#select = options.select ?? ((context) => partsByName(context, PARTS));
     this.#style = {
       detector: { scoreThreshold, ...detector },
       classNames: typeof classNames === 'string' ? COCO[classNames] : classNames,
@@ -140,18 +130,4 @@ export class ImageVisualizerHook<Batch = TensorBatch, Out = Outputs> {
       this.#safely ??= safeLogging('ImageVisualizerHook', (line) => logger.warn(line));
     });
   }
-}
-
-function selectByName({ batch, outputs }: StepContext<unknown, unknown>): VisualizerInput {
-  const all: Record<string, unknown> = { ...(batch as object), ...(outputs as object) };
-  return Object.fromEntries(PARTS.map((name) => [name, all[name]])) as never;
-}
-
-/** The value with each tensor in it, or in the objects within it, read to the host. */
-async function readTensors(value: unknown): Promise<unknown> {
-  if (value instanceof tf.Tensor) return toHost(value);
-  if (!isPlainObject(value)) return value;
-  if ('data' in value) return toHost(value as never);
-  const entries = Object.entries(value).map(async ([key, part]) => [key, await readTensors(part)]);
-  return Object.fromEntries(await Promise.all(entries));
 }

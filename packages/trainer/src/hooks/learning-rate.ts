@@ -1,15 +1,21 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { callback, integer, parseOptions } from '@pkg/shared/options';
+import type * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
+import { viewOf } from '../runner/facade.js';
 import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
+import { optimizerSchema } from '../runner/options.js';
 import { fraction, nonNegative, positive } from '../runner/schemas.js';
+import { baseRateOf, learningRateOf, setLearningRate } from '../step/optimizer.js';
 import { Monitor, type MonitorOptions, type MonitorState, monitorEntries } from './monitor.js';
 
 /** What every schedule takes. */
 interface WarmupOptions extends HookOptions {
   /** Over this many first iterations, the scheduled rate is scaled linearly up to its full value. */
   warmupIters?: number;
+  /** Drives this optimizer, such as a GAN's second one, instead of the runner's. */
+  optimizer?: tf.Optimizer;
 }
 
 /** The options of {@link LrHook}. */
@@ -44,7 +50,11 @@ export interface PlateauLrOptions extends WarmupOptions, MonitorOptions {
   minLr?: number;
 }
 
-const warmup = { warmupIters: v.optional(integer(0), 0), priority: priorityOption('VERY_HIGH') };
+const warmup = {
+  warmupIters: v.optional(integer(0), 0),
+  optimizer: v.optional(optimizerSchema),
+  priority: priorityOption('VERY_HIGH'),
+};
 const minLr = v.optional(nonNegative, 0);
 
 const lrSchema = v.strictObject({
@@ -69,34 +79,47 @@ const plateauSchema = v.strictObject({
 /** By this share of its length, a cosine has made 97% of its fall. */
 const NEARLY_ALL = 0.9;
 
-const scheduledRuns = new WeakSet<AnyContext>();
+/** The run in which each optimizer last got a schedule. */
+const scheduledRuns = new WeakMap<tf.Optimizer, WeakRef<AnyContext>>();
 
 /** Sets the learning rate before each iteration: a warm-up, a function of the run, or both. */
 export class LrHook implements AnyHook {
   readonly priority: number;
+  readonly trainingOnly = true;
   readonly #warmupIters: number;
   readonly #schedule: (context: AnyContext) => number;
+  readonly #optimizer: tf.Optimizer | undefined;
 
   constructor(options: LrOptions = {}) {
     const parsed = parseOptions('LrHook', lrSchema, options);
     this.priority = parsed.priority;
     this.#warmupIters = parsed.warmupIters;
+    this.#optimizer = parsed.optimizer;
     this.#schedule = parsed.schedule ?? (({ baseLr }) => baseLr);
   }
 
   beforeRun(context: AnyContext): void {
-    if (scheduledRuns.has(context)) {
+    const optimizer = this.#optimizer ?? context.optimizer;
+    if (scheduledRuns.get(optimizer)?.deref() === context) {
       throw new SidelogError(
         'ERR_INVALID_OPTION',
-        'A run takes one learning-rate hook, since a second would undo the first. Each takes warmupIters',
+        'A run takes one learning-rate hook for each optimizer, since a second would undo the first. Each takes warmupIters',
       );
     }
-    scheduledRuns.add(context);
+    scheduledRuns.set(optimizer, new WeakRef(context));
   }
 
   beforeTrainIter(context: AnyContext): void {
-    context.currentLr =
-      this.#schedule(context) * Math.min(1, (context.iter + 1) / this.#warmupIters);
+    const optimizer = this.#optimizer;
+    const seen = optimizer
+      ? viewOf(context, {
+          optimizer,
+          baseLr: baseRateOf(optimizer),
+          currentLr: learningRateOf(optimizer),
+        })
+      : context;
+    const warmth = Math.min(1, (context.iter + 1) / this.#warmupIters);
+    setLearningRate(seen.optimizer, this.#schedule(seen) * warmth);
   }
 }
 
@@ -168,9 +191,10 @@ export class PlateauLrHook extends LrHook {
 
   constructor(options: PlateauLrOptions = {}) {
     const parsed = parseOptions('PlateauLrHook', plateauSchema, options);
-    const { warmupIters, priority, minLr } = parsed;
+    const { warmupIters, optimizer, priority, minLr } = parsed;
     super({
       warmupIters,
+      optimizer,
       priority,
       schedule: ({ baseLr }) => Math.max(baseLr * this.#scale, Math.min(minLr, baseLr)),
     });

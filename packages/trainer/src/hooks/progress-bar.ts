@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
 import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
 import type { LogWindow } from '../runner/log-buffer.js';
+import { metricsIn } from './performance-keys.js';
 import { listValues, Pace, position, shareDone } from './progress-text.js';
 
 const BAR_WIDTH = 16;
@@ -33,16 +34,15 @@ export class ProgressBarHook implements AnyHook {
     this.#pace.tick(context);
     // No further redraw is due until this one has been made.
     this.#drawnMs = Number.POSITIVE_INFINITY;
-    return context.afterRead(
-      this.#window.drain(),
-      ({ time: _, data_time: __, ...metrics }, moment) => {
-        this.#draw(moment, listValues({ eta: this.#pace.eta(moment), ...metrics }));
-      },
-    );
+    return context.afterRead(this.#window.drain(), (values, moment) => {
+      this.#draw(moment, listValues({ eta: this.#pace.eta(moment), ...metricsIn(values) }));
+    });
   }
 
   afterValIter(context: AnyContext): void {
-    if (this.#isDue()) this.#draw(context, `validating, batch ${context.innerIter}`);
+    if (!this.#isDue()) return;
+    if (context.mode === 'test') this.#show(context, `evaluating, batch ${context.innerIter}`);
+    else this.#draw(context, `validating, batch ${context.innerIter}`);
   }
 
   #isDue(): boolean {
@@ -51,7 +51,11 @@ export class ProgressBarHook implements AnyHook {
 
   #draw(context: AnyContext, news: string): void {
     const bar = '█'.repeat(Math.floor(shareDone(context) * BAR_WIDTH)).padEnd(BAR_WIDTH, '░');
-    context.logger.status(`${bar}  ${position(context)}  ${news}`);
+    this.#show(context, `${bar}  ${position(context)}  ${news}`);
+  }
+
+  #show({ logger }: AnyContext, line: string): void {
+    logger.status(line);
     this.#drawnMs = performance.now();
   }
 }

@@ -23,6 +23,7 @@ export class TensorBoardHook extends LoggerHook {
   readonly #tags = {
     train: new Map<string, string | null>(),
     val: new Map<string, string | null>(),
+    test: new Map<string, string | null>(),
   };
   #writer: SummaryWriter | undefined;
   #isSyncing = false;
@@ -47,6 +48,7 @@ export class TensorBoardHook extends LoggerHook {
     const { model } = context;
     const writer = logDir ? await context.openWriter({ logDir, s3Dir, s3Options }) : context.writer;
     this.#writer = writer;
+    if (followsTraining(context)) return;
     if (graph && model) this.safely(() => writer?.graph(modelGraph(model)));
     if (hparams) this.safely(() => writer?.hparams(hparams));
   }
@@ -87,13 +89,13 @@ export class TensorBoardHook extends LoggerHook {
     const images = [...context.logBuffer.images];
     await this.#logImages(
       context,
-      images.map(([key, image]) => [`${key}/val`, image]),
+      images.map(([key, image]) => [`${key}/${context.mode}`, image]),
     );
   }
 
   override async afterRun(context: AnyContext): Promise<void> {
     await super.afterRun(context);
-    if (this.#settings.hparams && !isSignal(context.stopReason)) {
+    if (this.#settings.hparams && !isSignal(context.stopReason) && !followsTraining(context)) {
       this.safely(() => this.#writer?.outcome(context.error === undefined ? 'success' : 'failure'));
     }
   }
@@ -110,13 +112,13 @@ export class TensorBoardHook extends LoggerHook {
     }
   }
 
-  #tagOf(key: string, mode: 'train' | 'val'): string | null {
+  #tagOf(key: string, mode: AnyContext['mode']): string | null {
     let tag = this.#tags[mode].get(key);
     if (tag === undefined) {
       const { include, skipKeys, tag: template } = this.#settings;
       const isWanted =
         !skipKeys.includes(key) && (include?.some((each) => key.search(each) === 0) ?? true);
-      const name = mode === 'val' && !template.includes('{mode}') ? `val_${key}` : key;
+      const name = mode !== 'train' && !template.includes('{mode}') ? `${mode}_${key}` : key;
       tag = isWanted
         ? template.replace(/\{key\}|\{mode\}/g, (field) => (field === '{key}' ? name : mode))
         : null;
@@ -167,4 +169,9 @@ export class TensorBoardHook extends LoggerHook {
         this.#isSyncing = false;
       });
   }
+}
+
+/** Whether this is an evaluation in the logs of a run, which has described itself already. */
+function followsTraining({ mode, startIter }: AnyContext): boolean {
+  return mode === 'test' && startIter > 0;
 }

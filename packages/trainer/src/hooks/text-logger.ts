@@ -3,6 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import type { AnyContext } from '../runner/context.js';
 import type { LogValues } from '../runner/log-buffer.js';
 import { LoggerHook } from './logger-hook.js';
+import { metricsIn, SAMPLE_RATE } from './performance-keys.js';
 import { listValues, Pace, position } from './progress-text.js';
 
 /** Prints progress and metrics, and keeps them in `<timestamp>.log` and `<timestamp>.jsonl`. */
@@ -17,8 +18,11 @@ export class TextLoggerHook extends LoggerHook {
       .reduce((sum, { variable }) => sum + variable.size, 0)
       .toLocaleString('en-US');
     const where = tf.getBackend() + (worldSize > 1 ? ` × ${worldSize} ranks` : '');
+    const what = `${modelName} (${size} parameters) on ${where}`;
     context.logger.info(
-      `Training ${modelName} (${size} parameters) on ${where}, seed ${seed}, in ${workDir}`,
+      context.mode === 'test'
+        ? `Evaluating ${what}`
+        : `Training ${what}, seed ${seed}, in ${workDir}`,
     );
   }
 
@@ -37,12 +41,14 @@ export class TextLoggerHook extends LoggerHook {
 
   protected log(values: LogValues, context: AnyContext): void {
     const { logger, mode, epoch, iter, currentLr } = context;
-    const lr = Number.isNaN(currentLr) ? undefined : currentLr;
+    const lr = Number.isNaN(currentLr) || mode === 'test' ? undefined : currentLr;
     logger.json({ mode, epoch: epoch + 1, iter, lr, ...values });
-    if (mode === 'val') logger.info(`val    ${position(context)}  ${listValues(values)}`);
+    if (mode === 'test') logger.info(`test   ${listValues(values)}`);
+    else if (mode === 'val') logger.info(`val    ${position(context)}  ${listValues(values)}`);
     else {
-      const { time, data_time, ...metrics } = values;
-      const all = { lr, eta: this.#pace.eta(context), time, data_time, ...metrics };
+      const { time, data_time, [SAMPLE_RATE]: rate } = values;
+      const pace = { eta: this.#pace.eta(context), time, data_time, 'samples/s': rate };
+      const all = { lr, ...pace, ...metricsIn(values) };
       logger.progress(`train  ${position(context)}  ${listValues(all)}`);
     }
   }

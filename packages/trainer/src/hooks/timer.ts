@@ -2,29 +2,59 @@ import { parseOptions } from '@pkg/shared/options';
 import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
 import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
+import { Bottleneck } from './bottleneck.js';
+import { PERFORMANCE, SAMPLE_RATE } from './performance-keys.js';
+
+const [DATA_MS, COMPUTE_MS, HOOKS_MS] = ['data', 'compute', 'hooks'].map(
+  (part) => `${PERFORMANCE}${part}_ms`,
+);
 
 const schema = v.strictObject({ priority: priorityOption('LOW') });
 
-/** Logs each training iteration's `time`, and the `data_time` that it waited for its batch, in seconds. */
+/**
+ * Logs each training iteration's `time`, how that splits into data, compute and hooks, and the
+ * samples a second. It says so in a line if the data or one hook takes most of the time.
+ */
 export class TimerHook implements AnyHook {
   readonly priority: number;
+  readonly trainingOnly = true;
   #startMs = 0;
+  #bottleneck = new Bottleneck();
 
   constructor(options: HookOptions = {}) {
     this.priority = parseOptions('TimerHook', schema, options).priority;
+  }
+
+  beforeRun(): void {
+    this.#bottleneck = new Bottleneck();
   }
 
   beforeTrainEpoch(): void {
     this.#startMs = performance.now();
   }
 
-  afterTrainIter({ logBuffer, dataTime }: AnyContext): void {
+  afterTrainIter(context: AnyContext): void {
+    const { logBuffer, dataTime, computeTime, batchSize, worldSize } = context;
     const now = performance.now();
-    logBuffer.update({ time: (now - this.#startMs) / 1000, data_time: dataTime });
+    const time = (now - this.#startMs) / 1000;
     this.#startMs = now;
+    logBuffer.update({
+      time,
+      data_time: dataTime,
+      [DATA_MS]: 1000 * dataTime,
+      [COMPUTE_MS]: 1000 * computeTime,
+      [HOOKS_MS]: 1000 * Math.max(0, time - dataTime - computeTime),
+    });
+    // Weighted by their times, the rates' mean is all the samples over all the time.
+    logBuffer.update({ [SAMPLE_RATE]: (batchSize * worldSize) / time }, time);
+    this.#bottleneck.add(context, time);
   }
 
   afterValEpoch(): void {
     this.#startMs = performance.now();
+  }
+
+  afterTrain(context: AnyContext): void {
+    this.#bottleneck.finish(context);
   }
 }

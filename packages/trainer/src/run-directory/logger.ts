@@ -35,14 +35,15 @@ export function timestamp(): string {
 
 /** The logger of rank 0. Its writes are synchronous, so that no way of ending loses a line. */
 export class FileLogger implements Logger {
-  readonly #path: string;
+  readonly #path: string | undefined;
   readonly #quiet: boolean;
   readonly #files = new Map<string, number>();
   #status = '';
   #failing = false;
 
-  constructor(directory: string, quiet: boolean) {
-    this.#path = join(directory, timestamp());
+  /** Without a directory it only prints. */
+  constructor(directory: string | undefined, quiet: boolean) {
+    this.#path = directory && join(directory, timestamp());
     this.#quiet = quiet;
   }
 
@@ -94,6 +95,7 @@ export class FileLogger implements Logger {
   }
 
   #append(extension: string, line: string): void {
+    if (this.#path === undefined) return;
     try {
       const file = this.#files.get(extension) ?? openSync(this.#path + extension, 'a');
       this.#files.set(extension, file);

@@ -16,7 +16,7 @@ export interface Place {
 }
 
 /** The options that a single transfer takes. */
-export function connectionOf({ s3Options = {} }: Place): ConnectionOptions {
+export function connectionOf({ s3Options = {} }: Pick<Place, 's3Options'>): ConnectionOptions {
   const { intervalMs: _, deadlineMs: __, ...connection } = s3Options;
   return connection;
 }

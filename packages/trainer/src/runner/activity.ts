@@ -5,7 +5,9 @@ import { MetricBuffer } from './log-buffer.js';
 import { VisualizationBuffer } from './visualization-buffer.js';
 
 /** A validation pass that is under way. */
-interface Validation {
+export interface Validation {
+  /** The name of the set whose batches are under way, if there are several. */
+  set?: string;
   innerIter: number;
   readonly buffer: MetricBuffer;
 }
@@ -20,6 +22,9 @@ export class Activity {
   outputs: Outputs | undefined;
   /** How long the loop was held up by the data for this iteration. */
   dataMs = 0;
+  /** How long its step took, with any wait for the device or for other ranks. */
+  computeMs = 0;
+  batchSize = 0;
   wantsGradients = false;
   /** The means of the last whole validation pass. */
   valMetrics: Record<string, number>;

@@ -18,7 +18,12 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   readonly optimizer: tf.Optimizer;
   /** Every weight of the model and every bare variable, in an order that never changes. */
   readonly weights: readonly Weight[];
-  readonly mode: 'train' | 'val';
+  /** It is `'test'` all through `evaluate`. */
+  readonly mode: 'train' | 'val' | 'test';
+  /** During an iteration of one of several validation sets, its name. */
+  readonly valSet: string | undefined;
+  /** The names of the classes, if the data has them as `imageFolder` does. */
+  readonly classes: readonly string[] | undefined;
   /** The number of finished epochs. An epoch counts once its hooks and validation have run. */
   readonly epoch: number;
   /** The number of finished training iterations: 1 in the first `afterTrainIter`. */
@@ -55,10 +60,16 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   readonly visualizationBuffer: VisualizationBuffer;
   /** The batch, during an iteration. */
   readonly batch: Batch | undefined;
+  /** The samples of the batch that count, on this rank. */
+  readonly batchSize: number;
   /** What the step returned, during `afterTrainIter` and `afterValIter`. */
   readonly outputs: Out | undefined;
   /** The seconds for which this training iteration was held up by its data. */
   readonly dataTime: number;
+  /** The seconds that its step took, with any wait for the device or for other ranks. */
+  readonly computeTime: number;
+  /** The seconds that each hook has taken in training iterations so far, by its name. */
+  readonly hookTimes: ReadonlyMap<string, number>;
   /** The gradients by weight name, in `afterTrainIter`, if {@link keepGradients} asked for them. */
   readonly gradients: ReadonlyMap<string, tf.Tensor>;
   /** The means of the last whole validation pass. A hook may add keys in `afterValEpoch`. */

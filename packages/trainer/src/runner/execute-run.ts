@@ -1,4 +1,4 @@
-import { messageOf } from '@pkg/shared/errors';
+import { codeOf, messageOf } from '@pkg/shared/errors';
 import { joinCluster } from '../distributed/join.js';
 import { Deadline } from '../run-directory/deadline.js';
 import { SILENT_LOGGER } from '../run-directory/logger.js';
@@ -6,16 +6,17 @@ import type { AnyContext } from './context.js';
 import { Ending } from './ending.js';
 import { createContext } from './facade.js';
 import type { HookList } from './hook-list.js';
-import { train } from './loop.js';
-import { openRun } from './open-run.js';
-import type { RunData, Settings } from './options.js';
+import type { Loop } from './iteration.js';
+import { type Job, openRun } from './open-run.js';
+import type { Settings } from './options.js';
 import { watchSignals, yieldToSignal } from './signals.js';
 
-/** Opens a run, trains, and cleans up however it ends. It then throws the first error, if any. */
+/** Opens a run, does its work, and cleans up however it ends. It then throws the first error, if any. */
 export async function executeRun(
   settings: Settings,
-  data: RunData<unknown>,
+  job: Job,
   hooks: HookList,
+  work: (loop: Loop) => Promise<void>,
 ): Promise<AnyContext> {
   const cluster = await joinCluster();
   const deadline = new Deadline(settings.s3Options?.deadlineMs);
@@ -29,9 +30,9 @@ export async function executeRun(
   let context: AnyContext | undefined;
   const cleanups: (() => unknown)[] = [() => cluster.leave()];
   const defer = (cleanup: () => unknown): void => void cleanups.unshift(cleanup);
-  const attempt = async (work: () => unknown): Promise<void> => {
+  const attempt = async (action: () => unknown): Promise<void> => {
     try {
-      await work();
+      await action();
     } catch (error) {
       if (ending.fail(error) && ending.errors.length > 1)
         logger.warn(`A further error: ${messageOf(error)}`);
@@ -45,7 +46,7 @@ export async function executeRun(
     };
     const run = await openRun({
       settings,
-      data,
+      job,
       hooks,
       cluster,
       ending,
@@ -56,12 +57,13 @@ export async function executeRun(
     context = createContext(run);
     const closeRequests = (): void => run.checkpointer.close();
     cleanups.unshift(closeRequests, () => run.background.close(), ...hooks.afterRunCalls(context));
-    await train(run, context);
+    await work({ ...run, context });
   });
   for (const cleanup of cleanups) await attempt(cleanup);
 
   stopWatching();
+  // An evaluation that a signal has cut short throws, but only in a program that handles the signal.
+  if (ending.errors.every((error) => codeOf(error) === 'ERR_STOPPED')) yieldToSignal(ending.reason);
   if (ending.errors.length > 0) throw ending.errors[0];
-  yieldToSignal(ending.reason);
   return context as AnyContext;
 }

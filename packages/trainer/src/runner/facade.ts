@@ -26,9 +26,15 @@ export function createContext(run: Run): AnyContext {
     logger: run.logger,
     visualizationBuffer: activity.visualizationBuffer,
     gradients: activity.gradients,
+    classes: run.classes,
+    hookTimes: run.hooks.seconds,
 
     get mode() {
+      if (run.isEvaluation) return 'test';
       return activity.validation ? 'val' : 'train';
+    },
+    get valSet() {
+      return activity.validation?.set;
     },
     get epoch() {
       return progress.epoch;
@@ -59,6 +65,12 @@ export function createContext(run: Run): AnyContext {
     },
     get dataTime() {
       return activity.dataMs / 1000;
+    },
+    get computeTime() {
+      return activity.computeMs / 1000;
+    },
+    get batchSize() {
+      return activity.batchSize;
     },
     get valMetrics() {
       return activity.finalMetrics ?? activity.valMetrics;
@@ -98,9 +110,10 @@ export function createContext(run: Run): AnyContext {
 
 /** The context for work that runs some steps later: live, but with the counts and rate of now. */
 function momentOf(context: AnyContext): AnyContext {
-  const { mode, epoch, iter, innerIter, currentLr } = context;
+  const { mode, valSet, epoch, iter, innerIter, currentLr } = context;
   return viewOf(context, {
     mode,
+    valSet,
     epoch,
     iter,
     innerIter,

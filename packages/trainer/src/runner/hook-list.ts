@@ -7,6 +7,8 @@ import { type AnyHook, priorityOption, STAGES, type Stage } from './hook.js';
 
 const schema = v.object({ priority: priorityOption('NORMAL') });
 
+const TIMED_STAGES: Stage[] = ['beforeTrainIter', 'afterTrainIter', 'betweenIters'];
+
 /** Whether an object has any method that the runner would call. */
 export function isHook(value: object): value is AnyHook {
   return [...STAGES, 'saveState'].some((name) => typeof Reflect.get(value, name) === 'function');
@@ -16,7 +18,10 @@ export function isHook(value: object): value is AnyHook {
 export class HookList {
   /** The hooks that have state, by its key in a checkpoint. */
   readonly stateful: Map<string, AnyHook> = new Map();
+  /** The seconds that each hook has taken in the stages of training iterations, by its name. */
+  readonly seconds: Map<string, number> = new Map();
   readonly #byStage: Map<Stage, AnyHook[]>;
+  readonly #names = new Map<AnyHook, string>();
 
   constructor(hooks: readonly AnyHook[]) {
     const sorted = hooks
@@ -26,6 +31,8 @@ export class HookList {
     this.#byStage = new Map(STAGES.map((stage) => [stage, sorted.filter((hook) => hook[stage])]));
     for (const hook of hooks) {
       checkStages(hook);
+      const isUnnamed = nameOf(hook) === 'hook';
+      this.#names.set(hook, isUnnamed ? `hooks[${hooks.indexOf(hook)}]` : nameOf(hook));
       if (!hook.saveState) continue;
       let key = nameOf(hook);
       for (let count = 2; this.stateful.has(key); count++) key = `${nameOf(hook)} ${count}`;
@@ -35,10 +42,17 @@ export class HookList {
 
   /** Calls a stage's hooks one after another. */
   async call(stage: Stage, context: AnyContext): Promise<void> {
+    const isTimed = TIMED_STAGES.includes(stage);
+    let startMs = isTimed ? performance.now() : 0;
     for (const hook of this.#byStage.get(stage) ?? []) {
       const result = hook[stage]?.(context as StepContext<unknown>);
       // Most hooks are synchronous, and an `await` for each would cost more than they do.
       if (result !== undefined) await result;
+      if (!isTimed) continue;
+      const name = this.#names.get(hook) as string;
+      const endMs = performance.now();
+      this.seconds.set(name, (this.seconds.get(name) ?? 0) + (endMs - startMs) / 1000);
+      startMs = endMs;
     }
   }
 

@@ -38,6 +38,8 @@ export interface Hook<Batch = TensorBatch, Out = Outputs> {
   readonly priority?: Priority;
   /** Names the hook's state in a checkpoint. The default is the name of its class. */
   readonly name?: string;
+  /** Keeps the hook out of `evaluate`, as suits one that steers training by its validations. */
+  readonly trainingOnly?: boolean;
   /** Once, after any checkpoint has been restored. */
   beforeRun?(context: HookContext<Batch, Out>): unknown;
   /** Also when a run resumes in mid-epoch, with `innerIter` above 0. */
@@ -71,6 +73,13 @@ export interface HookConfig {
 
 /** A hook that works with any batch. */
 export type AnyHook = Hook<unknown, Outputs>;
+
+export const VAL_STAGES: readonly Stage[] = [
+  'beforeValEpoch',
+  'beforeValIter',
+  'afterValIter',
+  'afterValEpoch',
+];
 
 export const STAGES = [
   'beforeRun',

@@ -1,5 +1,6 @@
 import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
+import { BATCH_WEIGHT, checkBatchWeight } from '../step/batch-weight.js';
 import { isScalar, release, retain } from '../step/tensors.js';
 import type { Picture } from './visualization-buffer.js';
 
@@ -8,6 +9,8 @@ const HISTORY = 1000;
 /** Values are read at least this often, which bounds the tensors held and a NaN's head start. */
 const MAX_UNREAD_ROWS = 200;
 const HOST_BACKENDS = ['tensorflow', 'wasm'];
+/** The perplexity of several batches is the exponential of their mean loss: their geometric mean. */
+const GEOMETRIC = /(^|[^a-z])(perplexity|ppl)$/i;
 
 /** Means of numbers, and the newest of strings. */
 export type LogValues = Record<string, number | string>;
@@ -34,6 +37,8 @@ export interface LogBuffer {
   setImage(key: string, image: Picture): void;
   /** The newest picture of each key. */
   readonly images: ReadonlyMap<string, Picture>;
+  /** How many tensors the buffer holds until they are read. */
+  readonly heldTensors: number;
 }
 
 class TotalsWindow implements LogWindow {
@@ -57,8 +62,12 @@ export function addTo(totals: Totals, key: string, value: number | string, weigh
   const total = totals[key];
   if (typeof value === 'string') totals[key] = value;
   else if (Array.isArray(total)) {
-    total[0] += value * weight;
+    const [sum, earlier] = total;
     total[1] += weight;
+    // The sum stays what gives the mean when divided by the weight.
+    total[0] = GEOMETRIC.test(key)
+      ? total[1] * (sum / earlier) ** (earlier / total[1]) * value ** (weight / total[1])
+      : sum + value * weight;
   } else totals[key] = [value * weight, weight];
 }
 
@@ -88,7 +97,13 @@ export class MetricBuffer implements LogBuffer {
   #spent: tf.Tensor[] = [];
   /** The newest read. Reads overlap, and are recorded in order. */
   #settled: Promise<unknown> = Promise.resolve();
-  #divergence: SidelogError | undefined;
+  /** The first thing that was read and should end the run. */
+  #fault: unknown;
+
+  get heldTensors(): number {
+    const unread = this.#unread.flatMap(({ values }) => Object.values(values).filter(isScalar));
+    return unread.length + this.#spent.length;
+  }
 
   update(values: Record<string, unknown>, weight = 1): void {
     const copies: Row['values'] = {};
@@ -141,13 +156,11 @@ export class MetricBuffer implements LogBuffer {
     const result = Promise.all([this.#read(rows), this.#settled]).then(([numbers]) => {
       let next = 0;
       for (const { values, weight, iter } of rows) {
-        for (const key in values) {
-          const value = isScalar(values[key]) ? numbers[next++][0] : values[key];
-          if (key === 'loss' && iter !== undefined) this.#checkLoss(value, iter);
-          if (weight > 0 && (typeof value === 'number' || typeof value === 'string')) {
-            this.#record(key, value, weight);
-          }
-        }
+        const read: Row['values'] = {};
+        for (const key in values)
+          read[key] = isScalar(values[key]) ? numbers[next++][0] : values[key];
+        if (iter !== undefined) this.#checkLoss(read.loss, iter);
+        this.#recordRow(read, weight);
       }
       return look();
     });
@@ -163,7 +176,7 @@ export class MetricBuffer implements LogBuffer {
   async endIter(follow = (reading: Promise<void>): unknown => reading): Promise<void> {
     if (this.#unread.length >= MAX_UNREAD_ROWS) await follow(this.settle());
     for (const tensor of this.#spent.splice(0)) tensor.dispose();
-    if (this.#divergence) throw this.#divergence;
+    if (this.#fault) throw this.#fault;
   }
 
   /** Throws if any training loss so far was NaN or infinite. */
@@ -191,6 +204,21 @@ export class MetricBuffer implements LogBuffer {
       : Promise.all(tensors.map((tensor) => tensor.data()));
   }
 
+  /** Records a row that has been read. It counts as its size, unless it has a weight of its own. */
+  #recordRow({ [BATCH_WEIGHT]: own, ...values }: Row['values'], size: number): void {
+    if (size === 0) return;
+    let weight = size;
+    try {
+      if (own !== undefined) weight = checkBatchWeight(own);
+    } catch (error) {
+      this.#fault ??= error;
+    }
+    for (const key in weight > 0 ? values : {}) {
+      const value = values[key];
+      if (typeof value === 'number' || typeof value === 'string') this.#record(key, value, weight);
+    }
+  }
+
   #record(key: string, value: number | string, weight: number): void {
     for (const { totals } of this.#windows) addTo(totals, key, value, weight);
     const history = this.#history.get(key);
@@ -200,7 +228,7 @@ export class MetricBuffer implements LogBuffer {
 
   #checkLoss(loss: unknown, iter: number): void {
     if (typeof loss !== 'number' || Number.isFinite(loss)) return;
-    this.#divergence ??= new SidelogError(
+    this.#fault ??= new SidelogError(
       'ERR_NOT_FINITE',
       `The loss was ${loss} at iteration ${iter}, and no checkpoint was saved after that. ` +
         'Check the data, lower the learning rate or set clipNorm',

@@ -1,32 +1,22 @@
-import { setImmediate } from 'node:timers/promises';
-import { SidelogError } from '@pkg/shared/errors';
 import { takeSnapshot } from '../checkpoint/snapshot.js';
-import { Feed } from '../data/feed.js';
-import type { DataSource, Sized } from '../data/source.js';
+import type { Sized } from '../data/source.js';
 import { shareWeights } from '../step/across-ranks.js';
-import type { StepRequest } from '../step/step.js';
 import { outline, release } from '../step/tensors.js';
-import type { AnyContext } from './context.js';
-import type { Stage } from './hook.js';
-import { MetricBuffer, meansOf } from './log-buffer.js';
-import { averageOutputs, mergeTotals } from './rank-means.js';
-import type { Run } from './run.js';
+import { afterStep, call, type Loop, noData, requestFor } from './iteration.js';
+import { averageOutputs } from './rank-means.js';
 import { isSignal } from './signals.js';
-
-/** A run, with the context that its hooks get. */
-type Loop = Run & { readonly context: AnyContext };
+import { validate } from './validation.js';
 
 /** What comes next: a batch (none if only other ranks have one), or the reason why not. */
 type Turn = { next: Sized<unknown> | undefined } | 'epochEnd' | 'maxIters' | 'stop';
 
 /** Trains from wherever the run's progress stands, to its end or until it is stopped. */
-export async function train(run: Run, context: AnyContext): Promise<void> {
-  const loop: Loop = { ...run, context };
+export async function train(loop: Loop): Promise<void> {
   const { cluster, progress, ending, checkpointer, feed } = loop;
   ending.onStop = () => feed.interrupt();
   await call(loop, 'beforeRun');
   checkpointer.start();
-  // The run that this one goes on from was stopped in the middle of a validation.
+  // That is so under `valAtStart`, or if the run that this one goes on from was stopped in a validation.
   if (progress.isValidationDue) await finishIteration(loop);
   while (!progress.isOver && !ending.agree()) await trainEpoch(loop);
   // A signal may have reached one rank during the last validation.
@@ -71,10 +61,12 @@ async function trainIter(loop: Loop, next: Sized<unknown> | undefined): Promise<
   const { cluster, feed, progress, activity } = loop;
   const { batch, size } = feed.take(next);
   activity.batch = batch;
+  activity.batchSize = size;
   // An async source, such as `tf.data`, would otherwise do its work unseen between the hooks.
   await feed.lend(microtasksDone());
   activity.dataMs = feed.takeWaitMs();
   await call(loop, 'beforeTrainIter');
+  const startMs = performance.now();
   try {
     activity.outputs = await loop.step.train(requestFor(loop, size));
   } catch (error) {
@@ -88,21 +80,11 @@ async function trainIter(loop: Loop, next: Sized<unknown> | undefined): Promise<
   activity.trainBuffer.adopt(activity.outputs, isShared ? 0 : size, progress.iter);
   if (isShared) {
     const means = await averageOutputs(cluster, activity.outputs, size);
-    activity.trainBuffer.adopt(means.values, means.size, progress.iter);
+    activity.trainBuffer.adopt(means.values, means.weight, progress.iter);
   }
-  await afterStep(loop, 'afterTrainIter', feed);
-}
-
-async function afterStep(loop: Loop, stage: Stage, feed: Feed): Promise<void> {
-  const { activity, context } = loop;
-  // This comes before the hooks, so that the timer counts it as part of the step.
   await loop.executor.waitForRoom();
-  await call(loop, stage);
-  activity.endIter();
-  await activity.logBuffer.endIter((reading) => context.afterRead(reading, () => {}));
-  await loop.background.check();
-  // Reading a tensor does not yield on the CPU, so timers and signals would starve.
-  await feed.lend(setImmediate());
+  activity.computeMs = performance.now() - startMs;
+  await afterStep(loop, 'afterTrainIter', feed);
 }
 
 /** Resolves when all work that waits for nothing outside the thread has been done. */
@@ -112,11 +94,10 @@ function microtasksDone(): Promise<void> {
 
 /** Validates if that is due, calls `betweenIters`, and saves. A run can be resumed only from here. */
 async function finishIteration(loop: Loop): Promise<void> {
-  const { progress, val, weightSet } = loop;
+  const { progress, weightSet } = loop;
   const trained = progress.isValidationDue ? weightSet.values() : [];
   try {
-    if (progress.isValidationDue && (!val || (await validate(loop, val))))
-      progress.finishValidation();
+    if (progress.isValidationDue && (await validateIfGiven(loop))) progress.finishValidation();
     await call(loop, 'betweenIters');
     // The pass was cut short, so a hook that swapped in other weights has had no `afterValEpoch`.
     if (progress.isValidationDue) weightSet.assign(trained);
@@ -124,6 +105,15 @@ async function finishIteration(loop: Loop): Promise<void> {
     trained.forEach(release);
   }
   await saveIfAsked(loop);
+}
+
+/** Says whether the validation is done. One that a signal or an error cuts short stays due. */
+async function validateIfGiven(loop: Loop): Promise<boolean> {
+  // A resumed run may have been left without its validation data.
+  if (loop.valSets.length === 0) return true;
+  await catchUp(loop);
+  await shareFrozenWeights(loop);
+  return validate(loop);
 }
 
 function saveIfAsked(loop: Loop): Promise<void> | undefined {
@@ -139,71 +129,9 @@ function saveIfAsked(loop: Loop): Promise<void> | undefined {
       logDirs: logs?.logDirs,
       epochLength: progress.limits.epochLength,
       valMetrics: activity.valMetrics,
+      metadata: loop.metadata,
     });
   });
-}
-
-/** Says whether the pass was finished. One that a signal or an error cuts short stays due. */
-async function validate(loop: Loop, source: DataSource<unknown>): Promise<boolean> {
-  const { cluster, progress, activity, ending, seed } = loop;
-  await catchUp(loop);
-  await shareFrozenWeights(loop);
-  if (cluster.any(ending.isUrgent)) return false;
-
-  const { rank, worldSize } = cluster;
-  const feed = new Feed(source, { seed, rank, worldSize }, { pass: progress.epoch, offset: 0 });
-  const validation = { innerIter: 0, buffer: new MetricBuffer() };
-  const window = validation.buffer.window();
-  const { onStop } = ending;
-  ending.onStop = () => ending.isUrgent && feed.interrupt();
-  activity.validation = validation;
-  const restoreLayerStates = loop.layerStates.setAside();
-  try {
-    await call(loop, 'beforeValEpoch');
-    await validateBatches(loop, feed).catch((error) => ending.fail(error));
-    await loop.background.finish();
-    if (cluster.any(ending.isUrgent)) return false;
-    if (!cluster.any(validation.innerIter > 0)) {
-      ending.fail(noData('validation'));
-      return false;
-    }
-    await validation.buffer.settle();
-    const means = Object.entries(meansOf(mergeTotals(cluster, window.totals)));
-    activity.valMetrics = Object.fromEntries(
-      means.filter((entry): entry is [string, number] => typeof entry[1] === 'number'),
-    );
-    await call(loop, 'afterValEpoch');
-    return true;
-  } catch (error) {
-    // The other ranks may be waiting in one of these hooks, so they cannot all go on to a save.
-    if (worldSize > 1) throw error;
-    ending.fail(error);
-    return false;
-  } finally {
-    activity.endIter();
-    feed.close();
-    validation.buffer.dispose();
-    activity.validation = undefined;
-    restoreLayerStates();
-    ending.onStop = onStop;
-  }
-}
-
-async function validateBatches(loop: Loop, feed: Feed): Promise<void> {
-  const { activity, ending } = loop;
-  const validation = activity.validation as NonNullable<typeof activity.validation>;
-  while (!ending.isUrgent) {
-    const next = await feed.peek();
-    if (!next) return;
-    const { batch, size } = feed.take(next);
-    if (size === 0) continue;
-    activity.batch = batch;
-    await call(loop, 'beforeValIter');
-    activity.outputs = loop.step.validate(requestFor(loop, size));
-    validation.buffer.adopt(activity.outputs, size);
-    validation.innerIter++;
-    await afterStep(loop, 'afterValIter', feed);
-  }
 }
 
 async function nextTurn(loop: Loop): Promise<Turn> {
@@ -216,24 +144,12 @@ async function nextTurn(loop: Loop): Promise<Turn> {
   if (ending.agree()) return 'stop';
   if (cluster.any(next !== undefined)) return { next };
   if (feed.position.offset === 0) {
-    ending.fail(noData('training'));
+    ending.fail(noData('training data'));
     return 'stop';
   }
   if (!loop.settings.stepsPerEpoch) return 'epochEnd';
   feed.nextPass();
   return nextTurn(loop);
-}
-
-function requestFor({ context, activity }: Loop, size: number): StepRequest {
-  const { batch, mode, iter, epoch, optimizer, seed, rank } = context;
-  const { validation } = activity;
-  return {
-    batch,
-    size,
-    info: { training: !validation, iter, epoch, optimizer },
-    seed: `${seed} ${mode} ${iter} ${validation?.innerIter ?? 0} ${rank}`,
-    gradients: activity.wantsGradients ? activity.gradients : undefined,
-  };
 }
 
 /** Waits for all that is on its way from the device. Throws if a training loss was not finite. */
@@ -248,17 +164,5 @@ async function shareFrozenWeights({ cluster, weightSet }: Loop): Promise<void> {
   await shareWeights(
     cluster,
     weightSet.all.filter((weight) => !trainable.has(weight)),
-  );
-}
-
-function call({ hooks, context }: Loop, stage: Stage): Promise<void> {
-  return hooks.call(stage, context);
-}
-
-function noData(kind: string): SidelogError {
-  return new SidelogError(
-    'ERR_INVALID_DATA',
-    `The ${kind} data gave no batch. A generator object can be read only once: ` +
-      'pass the generator function instead, and it is called for each pass',
   );
 }

@@ -1,13 +1,13 @@
 import { randomInt } from 'node:crypto';
 import * as tf from '@tensorflow/tfjs';
 import { Checkpointer } from '../checkpoint/checkpointer.js';
-import { MANIFEST, PATH_START, type Snapshot } from '../checkpoint/format.js';
+import { MANIFEST, PATH_START, type Snapshot, type StoredProgress } from '../checkpoint/format.js';
 import { Retention } from '../checkpoint/retention.js';
 import { restoreSnapshot } from '../checkpoint/snapshot.js';
 import { CheckpointStore, findEarlier } from '../checkpoint/store.js';
 import { LayerStates } from '../corrections/layers/layer-state.js';
 import { Feed } from '../data/feed.js';
-import { lengthOf } from '../data/source.js';
+import { classesOf, type DataSource, lengthOf } from '../data/source.js';
 import type { Cluster } from '../distributed/cluster.js';
 import type { Deadline } from '../run-directory/deadline.js';
 import { FileLogger, type Logger, SILENT_LOGGER } from '../run-directory/logger.js';
@@ -26,15 +26,37 @@ import { Activity } from './activity.js';
 import { Background } from './background.js';
 import type { Ending } from './ending.js';
 import type { HookList } from './hook-list.js';
-import { type RunData, refuse, type Settings } from './options.js';
+import { refuse, type Settings } from './options.js';
 import { Progress } from './progress.js';
 import type { Run } from './run.js';
 import { RunLogs } from './run-logs.js';
+import type { ValSet } from './val-sets.js';
+
+/** Where a runner's training ended. */
+export interface Ended {
+  readonly workDir: string;
+  readonly subRun: string;
+  readonly logDirs: Record<string, string> | undefined;
+  readonly iter: number;
+  readonly epoch: number;
+}
+
+/** What a run is to do. Without training data it is an evaluation. */
+export interface Job {
+  readonly train?: DataSource<unknown>;
+  readonly valSets: readonly ValSet[];
+  /** The names of the classes that the model is trained on, if the data has them. */
+  readonly classes?: readonly string[];
+  /** Whether it has a work directory. Without one it only prints. */
+  readonly hasFiles: boolean;
+  /** The training that an evaluation follows, and whose logs it adds to. */
+  readonly after?: Ended;
+}
 
 /** What exists before a run has opened. */
 export interface Opening {
   readonly settings: Settings;
-  readonly data: RunData<unknown>;
+  readonly job: Job;
   readonly hooks: HookList;
   readonly cluster: Cluster;
   readonly ending: Ending;
@@ -49,16 +71,17 @@ export interface Opening {
 interface Files {
   readonly workDir: string;
   readonly logger: Logger;
-  readonly logs: RunLogs;
-  readonly retention: Retention;
-  readonly store: CheckpointStore;
-  readonly snapshot: Snapshot | undefined;
+  readonly logs?: RunLogs;
+  readonly retention?: Retention;
+  readonly store?: CheckpointStore;
+  readonly snapshot?: Snapshot;
 }
 
 /** Opens all that a run needs, restores any checkpoint, and sees that the ranks start alike. */
 export async function openRun(opening: Opening): Promise<Run> {
-  const { settings, data, hooks, cluster, ending, defer } = opening;
-  checkMachine(settings, cluster);
+  const { settings, job, hooks, cluster, ending, defer } = opening;
+  const { train, valSets } = job;
+  checkMachine(opening);
   // Only rank 0 need see a disk or S3.
   const files = cluster.rank === 0 ? await openFiles(opening) : undefined;
   const { snapshot, seed, workDir } = cluster.broadcast({
@@ -76,16 +99,16 @@ export async function openRun(opening: Opening): Promise<Run> {
   const step = createStep(settings, weightSet, cluster, executor);
   defer(() => step.dispose?.());
   const freezing = new Freezing(weightSet);
-  defer(() => freezing.close());
+  if (train) defer(() => freezing.close());
   const layerStates = new LayerStates(weightSet.models);
   const trained = { cluster, model, weightSet, freezing, layerStates, optimizer, step, hooks };
   if (snapshot) await restoreSnapshot(trained, snapshot);
   else await shareWeights(cluster, weightSet.all);
 
-  const epochLength = settings.stepsPerEpoch ?? lengthOf(data.train, cluster.worldSize);
+  const epochLength = settings.stepsPerEpoch ?? (train && lengthOf(train, cluster.worldSize));
   const progress = new Progress(
-    { ...settings, epochLength, validates: data.val !== undefined },
-    snapshot?.progress,
+    { ...settings, epochLength, validates: valSets.length > 0 },
+    snapshot?.progress ?? (job.after && progressAt(job.after)),
   );
   const position = { pass: 0, offset: 0, ...snapshot?.position };
   const isSameData =
@@ -96,7 +119,7 @@ export async function openRun(opening: Opening): Promise<Run> {
     progress.restartEpoch();
   }
   const feed = new Feed(
-    data.train,
+    train ?? [],
     { seed, rank: cluster.rank, worldSize: cluster.worldSize },
     position,
   );
@@ -110,7 +133,10 @@ export async function openRun(opening: Opening): Promise<Run> {
     settings,
     executor,
     feed,
-    val: data.val,
+    valSets,
+    isEvaluation: !train,
+    classes: job.classes ?? classesOf(valSets[0]?.source),
+    metadata: train && metadataOf(settings, job),
     progress,
     activity,
     background: new Background(),
@@ -130,11 +156,21 @@ export async function openRun(opening: Opening): Promise<Run> {
   });
 }
 
-function checkMachine({ precision, loss }: Settings, { worldSize }: Cluster): void {
+function progressAt({ iter, epoch }: Ended): StoredProgress {
+  return { iter, epoch, innerIter: 0, epochEnded: false, validationDue: false };
+}
+
+/** What the user gave the runner, over the data's class names, over what the model came with. */
+function metadataOf({ model, metadata }: Settings, { classes }: Job): string | undefined {
+  const all = { ...model?.getUserDefinedMetadata(), ...(classes && { classes }), ...metadata };
+  return Object.keys(all).length > 0 ? JSON.stringify(all) : undefined;
+}
+
+function checkMachine({ settings: { precision, loss }, job, cluster }: Opening): void {
   if (precision === 'bf16' && !runsAhead()) {
     throw refuse(`precision: 'bf16' needs the xla backend, and this is ${tf.getBackend()}`);
   }
-  if (!loss && worldSize > 1) {
+  if (job.train && !loss && cluster.worldSize > 1) {
     throw refuse(
       'several ranks need a loss function: the gradients of trainStep cannot be averaged',
     );
@@ -153,12 +189,14 @@ function createStep(
     : customStep(trainStep, valStep, weights, executor);
 }
 
-async function openFiles({ settings, ending, deadline, defer, onLogger }: Opening): Promise<Files> {
+async function openFiles(opening: Opening): Promise<Files> {
+  const { settings, job, ending, deadline, defer, onLogger } = opening;
   const { s3Dir, s3Options, resume = false, quiet = false } = settings;
-  const workDir = makeWorkDir(settings.workDir);
+  const workDir = job.hasFiles ? makeWorkDir(job.after?.workDir ?? settings.workDir) : undefined;
   const logger = new FileLogger(workDir, quiet);
   defer(() => logger.close());
   onLogger(logger);
+  if (!workDir) return { workDir: process.cwd(), logger };
 
   const directory = await RunDirectory.open(
     { workDir, s3Dir, s3Options },
@@ -171,6 +209,18 @@ async function openFiles({ settings, ending, deadline, defer, onLogger }: Openin
     },
   );
   defer(() => directory.close());
+
+  if (!job.train) {
+    const logs = await RunLogs.start({
+      directory,
+      logger,
+      deadline,
+      resume: false,
+      from: job.after,
+    });
+    defer(() => logs.close());
+    return { workDir, logger, logs };
+  }
 
   const { found, ...survey } = await findEarlier(directory, resume);
   for (const warning of survey.warnings) logger.warn(warning);

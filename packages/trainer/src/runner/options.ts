@@ -5,14 +5,18 @@ import * as v from 'valibot';
 import { type DataSource, isEndless } from '../data/source.js';
 import { chooseWorkDir, type S3Options } from '../run-directory/place.js';
 import type { Precision } from '../step/executor.js';
-import { learningRateOf } from '../step/optimizer.js';
+import { baseRateOf, learningRateOf } from '../step/optimizer.js';
 import type { Outputs } from '../step/outputs.js';
 import type { StepFunction } from '../step/step.js';
+import { isPlainObject } from '../step/tensors.js';
 import type { UpdateOptions } from '../step/update.js';
-import type { Variables } from '../step/weights.js';
+import { isTrainee, type Variables } from '../step/weights.js';
 import type { TensorBatch } from './context.js';
 import type { Hook, HookConfig } from './hook.js';
 import { nonNegative, positive, text } from './schemas.js';
+
+/** The data to validate on: one source, or several by name. */
+export type ValData<Batch> = DataSource<Batch> | Readonly<Record<string, DataSource<Batch>>>;
 
 /** The options of a {@link Runner}. */
 export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends UpdateOptions {
@@ -20,13 +24,14 @@ export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends Updat
   model?: tf.LayersModel;
   /** Bare variables and further models to train and save, beside `model` or without one. */
   variables?: Variables;
-  optimizer: tf.Optimizer;
+  /** Only training needs one. */
+  optimizer?: tf.Optimizer;
   /** Computes `loss`, which is minimised with the regularizers added. Other keys are logged. */
   loss?: StepFunction<Batch, Out & { loss: tf.Tensor }>;
   /** Instead of `loss`: does the whole update itself. */
   // biome-ignore lint/suspicious/noConfusingVoidType: a function with no `return` must fit
   trainStep?: StepFunction<Batch, Out | void>;
-  /** With `trainStep`: computes the metrics of a validation batch. */
+  /** With `trainStep`, or alone for `evaluate`: computes the metrics of a validation batch. */
   valStep?: StepFunction<Batch, Outputs>;
   /** Updates once in this many iterations, with the mean of their gradients. */
   accumulate?: number;
@@ -39,6 +44,10 @@ export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends Updat
   /** The default is 1, unless `valEveryIters` is set. The run's end is always validated. */
   valEveryEpochs?: number;
   valEveryIters?: number;
+  /** Also validates before the first step. The weights of that moment can be the run's best. */
+  valAtStart?: boolean;
+  /** Goes into each checkpoint as JSON, such as a vocabulary. An `imageFolder`'s `classes` go anyway. */
+  metadata?: Readonly<Record<string, unknown>>;
   /** Holds events, text logs and `checkpoints/`. Default: `SM_OUTPUT_DATA_DIR`, else `runs/<timestamp>`. */
   workDir?: string;
   /** An `s3://` prefix that mirrors `workDir`. */
@@ -55,23 +64,22 @@ export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends Updat
   precision?: Precision;
   /** Prints only warnings. The text logs are still written. */
   quiet?: boolean;
-  /** Hooks, or configs of registered ones. A timer, text logger and progress bar are added unless given. */
+  /** Hooks, or configs of registered ones. Those that every run has are added unless given. */
   hooks?: readonly (Hook<NoInfer<Batch>, NoInfer<Out>> | HookConfig)[];
 }
 
 /** What a run learns from, and is judged on. */
 export interface RunData<Batch = TensorBatch> {
   train: DataSource<Batch>;
-  val?: DataSource<Batch>;
+  /** One source, or several by name. */
+  val?: ValData<Batch>;
 }
 
-export type Settings = RunnerOptions<unknown, Outputs>;
+export type GivenSettings = RunnerOptions<unknown, Outputs>;
+export type Settings = GivenSettings & { optimizer: tf.Optimizer };
 
 const model = v.custom((value) => value instanceof tf.LayersModel, 'a tf.LayersModel');
-const trainee = v.custom(
-  (value) => value instanceof tf.Variable || value instanceof tf.LayersModel,
-  'a tf.Variable or a tf.LayersModel',
-);
+const trainee = v.custom(isTrainee, 'a tf.Variable or a tf.LayersModel');
 const count = v.optional(integer(1));
 
 const hookSchema = v.custom<object>(
@@ -79,13 +87,33 @@ const hookSchema = v.custom<object>(
   'a hook object or a { type } config',
 );
 
+const holder = (value: unknown): boolean =>
+  value instanceof tf.Variable || value instanceof tf.layers.Layer;
+
+const groupSchema = v.strictObject({
+  match: v.custom(
+    (value) => value instanceof RegExp || [value].flat().every(holder),
+    'a regular expression, or layers and variables',
+  ),
+  learningRate: v.optional(nonNegative),
+  weightDecay: v.optional(nonNegative),
+});
+
+export const optimizerSchema: v.GenericSchema<tf.Optimizer> = v.custom(
+  (value) => Object(value) instanceof tf.Optimizer,
+  'an optimizer such as tf.train.adam()',
+);
+
+/** JSON would quietly turn anything else, such as a `Map`, into something that it was not. */
+function isJson(value: unknown): boolean {
+  if (Array.isArray(value) || isPlainObject(value)) return Object.values(value).every(isJson);
+  return value === null || Number.isFinite(value) || ['string', 'boolean'].includes(typeof value);
+}
+
 const schema = v.strictObject({
   model: v.optional(model),
   variables: v.optional(v.record(v.string(), trainee)),
-  optimizer: v.custom(
-    (value) => Object(value) instanceof tf.Optimizer,
-    'an optimizer such as tf.train.adam()',
-  ),
+  optimizer: v.optional(optimizerSchema),
   loss: v.optional(callback()),
   trainStep: v.optional(callback()),
   valStep: v.optional(callback()),
@@ -93,12 +121,20 @@ const schema = v.strictObject({
   clipValue: v.optional(positive),
   weightDecay: v.optional(nonNegative),
   noDecay: v.optional(v.instance(RegExp)),
+  parameterGroups: v.optional(v.array(groupSchema)),
   accumulate: count,
   maxIters: count,
   maxEpochs: count,
   stepsPerEpoch: count,
   valEveryEpochs: count,
   valEveryIters: count,
+  valAtStart: v.optional(v.boolean()),
+  metadata: v.optional(
+    v.custom(
+      (value) => isPlainObject(value) && isJson(value),
+      'an object of JSON values: text, finite numbers, booleans, null, arrays and plain objects',
+    ),
+  ),
   workDir: v.optional(v.pipe(text, v.regex(/^(?!s3:\/\/)/i, 'a local path (s3Dir takes a URL)'))),
   s3Dir: v.optional(text),
   // `s3Mirror` checks these, without showing secrets.
@@ -113,38 +149,51 @@ const schema = v.strictObject({
 
 const dataSchema = v.strictObject({ train: v.nonNullish(v.any()), val: v.optional(v.any()) });
 
-const NEED_LOSS = ['clipNorm', 'clipValue', 'weightDecay', 'noDecay', 'accumulate'] as const;
+const NEED_LOSS = [
+  'clipNorm',
+  'clipValue',
+  'weightDecay',
+  'noDecay',
+  'parameterGroups',
+  'accumulate',
+] as const;
 
 export function refuse(fault: string): SidelogError {
   return new SidelogError('ERR_INVALID_OPTION', `Runner: ${fault}`);
 }
 
-export function parseSettings(options: unknown): Settings {
+export function parseSettings(options: unknown): GivenSettings {
   const { precision } = parseOptions('Runner', schema, options);
-  const settings = { ...(options as Settings), precision };
-  const { loss, trainStep } = settings;
-  if (!loss === !trainStep) throw refuse('give either loss or trainStep');
+  const settings = { ...(options as GivenSettings), precision };
+  const { loss, trainStep, optimizer, parameterGroups = [] } = settings;
+  if (loss && trainStep) throw refuse('give either loss or trainStep');
   if (!settings.model && !settings.variables)
     throw refuse('give model or variables, to say what is trained');
-  if (!settings.maxIters && !settings.maxEpochs) throw refuse('give maxIters or maxEpochs');
   if (loss && settings.valStep) throw refuse('valStep goes with trainStep; loss also validates');
   const idle = NEED_LOSS.find((name) => trainStep && settings[name] !== undefined);
   if (idle) throw refuse(`${idle} needs a loss function, since trainStep does its own update`);
-  if (settings.weightDecay && Number.isNaN(learningRateOf(settings.optimizer))) {
+  if (optimizer && settings.weightDecay && Number.isNaN(learningRateOf(optimizer))) {
     throw refuse(
       'weightDecay is scaled by the learning rate, and the optimizer has no number in learningRate',
     );
   }
+  if (optimizer && parameterGroups.length > 0 && !(baseRateOf(optimizer) > 0))
+    throw refuse("parameterGroups follow the optimizer's learningRate, which must be above 0");
   return { ...settings, workDir: chooseWorkDir(settings) };
 }
 
-export function checkData(data: RunData<unknown>, settings: Settings): void {
+/** Checks what only training needs. */
+export function checkTraining(settings: GivenSettings, data: RunData<unknown>): Settings {
   parseOptions('Runner.run', dataSchema, data);
-  if (data.val && settings.trainStep && !settings.valStep) {
+  const { optimizer, loss, trainStep, maxIters } = settings;
+  if (!optimizer) throw refuse('the option optimizer is required for training');
+  if (!loss && !trainStep) throw refuse('give either loss or trainStep');
+  if (!maxIters && !settings.maxEpochs) throw refuse('give maxIters or maxEpochs');
+  if (data.val && trainStep && !settings.valStep)
     throw refuse('validation with trainStep needs valStep');
-  }
-  if (isEndless(data.val)) throw refuse('the validation data is endless; leave out its repeat()');
-  if (isEndless(data.train) && !settings.stepsPerEpoch && !settings.maxIters) {
+  if (settings.valAtStart && !data.val) throw refuse('valAtStart needs validation data');
+  if (isEndless(data.train) && !settings.stepsPerEpoch && !maxIters) {
     throw refuse('the training data is endless, so maxEpochs needs stepsPerEpoch');
   }
+  return { ...settings, optimizer };
 }

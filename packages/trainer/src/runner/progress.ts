@@ -5,7 +5,7 @@ import { isEvery } from './intervals.js';
 type Phase =
   /** The next iteration, or the end of the epoch if its data has run out. */
   | 'training'
-  /** A validation that `valEveryIters` has made due. */
+  /** A validation that `valEveryIters` or `valAtStart` has made due. */
   | 'validating'
   /** The validation at an epoch's end. The epoch counts once that is over. */
   | 'validatingEpoch';
@@ -19,6 +19,7 @@ export interface Limits {
   readonly validates: boolean;
   readonly valEveryIters?: number;
   readonly valEveryEpochs?: number;
+  readonly valAtStart?: boolean;
 }
 
 /** How far a run has come, and what follows from that. */
@@ -31,7 +32,10 @@ export class Progress {
 
   constructor(limits: Limits, stored?: StoredProgress) {
     this.limits = limits;
-    if (!stored) return;
+    if (!stored) {
+      if (limits.valAtStart) this.#phase = 'validating';
+      return;
+    }
     this.#epoch = stored.epoch;
     this.#iter = stored.iter;
     this.#innerIter = stored.innerIter;

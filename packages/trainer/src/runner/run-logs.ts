@@ -22,8 +22,8 @@ interface Parts {
   readonly logger: Logger;
   readonly deadline: Deadline;
   readonly resume: boolean;
-  /** The checkpoint that the run goes on from. */
-  readonly from: Pick<Snapshot, 'subRun' | 'logDirs' | 'progress'> | undefined;
+  /** The checkpoint that the run goes on from. An evaluation, which repeats nothing, gives no progress. */
+  readonly from: Partial<Pick<Snapshot, 'subRun' | 'logDirs' | 'progress'>> | undefined;
 }
 
 /** The directories in which a run has events: its own, and any that its hooks ask for. */
@@ -49,7 +49,7 @@ export class RunLogs {
     }
     // Only these fields are needed later, and the rest of a checkpoint is large.
     const { subRun, logDirs, progress } = parts.from ?? {};
-    return new RunLogs({ ...parts, from: progress && { subRun, logDirs, progress } }, events);
+    return new RunLogs({ ...parts, from: parts.from && { subRun, logDirs, progress } }, events);
   }
 
   async openWriter({ logDir, s3Dir, s3Options }: LogDirOptions): Promise<SummaryWriter> {
@@ -108,6 +108,6 @@ export class RunLogs {
 function startOf({ from, resume }: Parts, subRun: string): Start {
   // What the earlier attempt logged after its checkpoint is about to be logged again.
   return from
-    ? { kind: 'continued', subRun, purgeStep: from.progress.iter + 1 }
+    ? { kind: 'continued', subRun, purgeStep: from.progress && from.progress.iter + 1 }
     : { kind: 'new', resume, earliest: subRun };
 }

@@ -1,7 +1,6 @@
 import type { Checkpointer } from '../checkpoint/checkpointer.js';
 import type { Trained } from '../checkpoint/snapshot.js';
 import type { Feed } from '../data/feed.js';
-import type { DataSource } from '../data/source.js';
 import type { Logger } from '../run-directory/logger.js';
 import type { Executor } from '../step/executor.js';
 import type { Activity } from './activity.js';
@@ -11,6 +10,7 @@ import type { HookList } from './hook-list.js';
 import type { Settings } from './options.js';
 import type { Progress } from './progress.js';
 import type { RunLogs } from './run-logs.js';
+import type { ValSet } from './val-sets.js';
 
 /** A run that has opened. It is whole from the start, and each part looks after what changes in it. */
 export interface Run extends Trained {
@@ -18,7 +18,13 @@ export interface Run extends Trained {
   readonly hooks: HookList;
   readonly executor: Executor;
   readonly feed: Feed;
-  readonly val: DataSource<unknown> | undefined;
+  readonly valSets: readonly ValSet[];
+  /** Whether it only validates, for `evaluate` or `predict`. */
+  readonly isEvaluation: boolean;
+  /** The names of the classes, if the data has them. */
+  readonly classes: readonly string[] | undefined;
+  /** The user's data for each checkpoint, as JSON. */
+  readonly metadata: string | undefined;
   readonly progress: Progress;
   readonly activity: Activity;
   readonly background: Background;

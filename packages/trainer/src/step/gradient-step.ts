@@ -3,6 +3,7 @@ import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import type { Cluster } from '../distributed/cluster.js';
 import { sumGradients } from './across-ranks.js';
+import { BATCH_WEIGHT, checkBatchWeight } from './batch-weight.js';
 import type { Executor } from './executor.js';
 import { GradientSum, type Gradients } from './gradient-sum.js';
 import { keepOutputs, type Outputs } from './outputs.js';
@@ -44,7 +45,7 @@ export class GradientStep implements Step {
     this.#regularizers = weights.regularizers();
     this.#cluster = cluster;
     this.#executor = executor;
-    this.#update = new Update(options.optimizer, options);
+    this.#update = new Update(options.optimizer, options, weights.all);
   }
 
   async train(request: StepRequest): Promise<Outputs> {
@@ -58,9 +59,13 @@ export class GradientStep implements Step {
         else {
           // The first batch of a sum is added in another way than the rest.
           this.#executor.endProgram();
-          this.#sum.add(gradients, request.size);
+          this.#sum.add(gradients, request.size, weightOf(outputs, request));
         }
       });
+      if (!isDirect && request.size > 0) {
+        const weight = weightOf(outputs, request);
+        this.#sum.samples += checkBatchWeight(isScalar(weight) ? (await weight.data())[0] : weight);
+      }
       if (this.#sum.batches >= this.#accumulate) await this.#applySum(outputs);
       return outputs;
     } catch (error) {
@@ -144,6 +149,10 @@ export class GradientStep implements Step {
     const norm = this.#update.apply(trainable, gradients);
     if (norm && outputs) outputs.grad_norm ??= tf.keep(norm);
   }
+}
+
+function weightOf(outputs: Outputs, { size }: StepRequest): number | tf.Tensor {
+  return (outputs[BATCH_WEIGHT] as number | tf.Tensor | undefined) ?? size;
 }
 
 function describeLoss(returned: Outputs | undefined): string {

@@ -20,20 +20,22 @@ const addPairs = reusable((tensors) => {
   return tensors.slice(0, half).map((tensor, index) => tf.add(tensor, tensors[half + index]));
 });
 
-/** Adds up the gradients of several batches, each weighted by its size. */
+/** Adds up the gradients of several batches, each weighted by its size or its own weight. */
 export class GradientSum {
   readonly sums: Gradients = new Map();
   /** The batches added, including those that had no samples on this rank. */
   batches = 0;
+  /** The sum of their weights. */
   samples = 0;
 
-  /** Call it inside `tf.tidy`. */
-  add(gradients: Gradients, size: number): void {
+  /** Call it inside `tf.tidy`. Add the weight to {@link samples} once it has been read. */
+  add(gradients: Gradients, size: number, batchWeight: number | tf.Tensor): void {
     this.batches++;
-    this.samples += size;
     if (size === 0) return;
     const weights = [...gradients.keys()];
-    const scaled = multiplyAll([tf.scalar(size), ...gradients.values()]);
+    const factor =
+      typeof batchWeight === 'number' ? tf.scalar(batchWeight) : tf.cast(batchWeight, 'float32');
+    const scaled = multiplyAll([factor, ...gradients.values()]);
     const summed = [...weights.keys()].filter((index) => this.sums.has(weights[index]));
     const before = summed.map((index) => this.sums.get(weights[index]) as tf.Tensor);
     const totals = addPairs([...before, ...summed.map((index) => scaled[index])]);
@@ -48,7 +50,8 @@ export class GradientSum {
 
   /** Gives the mean and starts afresh. Call it inside `tf.tidy`. */
   take(): Gradients {
-    const means = divideAll([tf.scalar(this.samples), ...this.sums.values()]);
+    // Where no batch had any weight, the sums are zeros.
+    const means = divideAll([tf.scalar(this.samples || 1), ...this.sums.values()]);
     const gradients = new Map([...this.sums.keys()].map((weight, index) => [weight, means[index]]));
     this.clear();
     return gradients;

@@ -1,11 +1,13 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
+import { BATCH_WEIGHT, checkBatchWeight } from './batch-weight.js';
 import { isPlainObject, isScalar, release, retain } from './tensors.js';
 
 /**
  * What a step returns. Scalar tensors, numbers and strings are logged. Other tensors are only shown
- * to hooks, and are never read unless a hook reads them.
+ * to hooks, and are never read unless a hook reads them. `batchWeight` says how much the batch
+ * counts in means, if that is not its size: its number of tokens, say.
  */
 export type Outputs = Record<string, tf.Tensor | number | string | undefined>;
 
@@ -21,6 +23,8 @@ export function keepOutputs(owner: string, returned: unknown): Outputs {
       `${owner} must return an object such as { loss }${hint}; got ${describe(returned)}`,
     );
   }
+  const weight = returned[BATCH_WEIGHT];
+  if (weight !== undefined && !isScalar(weight)) checkBatchWeight(weight);
   const scopeId = tf.engine().state.activeScope?.id;
   const outputs: Record<string, unknown> = {};
   for (const key in returned) {

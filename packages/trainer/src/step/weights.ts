@@ -7,6 +7,11 @@ export type Variables =
   | readonly (tf.Variable | tf.LayersModel)[]
   | Readonly<Record<string, tf.Variable | tf.LayersModel>>;
 
+/** Whether a value may be among {@link Variables}. */
+export function isTrainee(value: unknown): boolean {
+  return value instanceof tf.Variable || value instanceof tf.LayersModel;
+}
+
 /** One of the run's weights. */
 export interface Weight {
   /** Unique in the run, such as `conv1/kernel`. */

@@ -1,5 +1,4 @@
 import { SidelogError } from '@pkg/shared/errors';
-import { addFileUrls } from '../../corrections/file-urls.js';
 import type { RegisterDevice, Registered } from '../device.js';
 import { type DeviceSettings, XlaDevice } from './device.js';
 import { SETUP_XLA_DIR } from './location.js';
@@ -49,6 +48,5 @@ export async function startXla(
 async function open(device: XlaDevice, fixed: string, register: RegisterDevice): Promise<Started> {
   const info = await device.opened();
   const backend = await register('xla', device, (line) => device.settings.log(line));
-  addFileUrls();
   return { device, backend, info, fixed };
 }

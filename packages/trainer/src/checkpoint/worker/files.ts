@@ -13,6 +13,7 @@ import {
   type Lineage,
   MANIFEST,
   type Manifest,
+  METADATA,
   MODEL,
   type Snapshot,
   STATE,
@@ -27,8 +28,10 @@ const MAX_FILE_BYTES = 2 ** 31 - 1;
 const CHUNK_BYTES = 2 ** 22;
 const ARRAYS = { float32: Float32Array, int32: Int32Array, bool: Uint8Array };
 
-/** The state file leaves out what the other two files hold. */
-type State = Omit<Snapshot, 'model' | 'weights'> & { weights: Omit<StoredWeight, 'values'>[] };
+/** The state file leaves out what the other files hold. */
+type State = Omit<Snapshot, 'model' | 'weights' | 'metadata'> & {
+  weights: Omit<StoredWeight, 'values'>[];
+};
 
 /** Writes a checkpoint so that it appears whole or not at all, even across a power cut. */
 export async function writeCheckpoint(
@@ -36,7 +39,7 @@ export async function writeCheckpoint(
   snapshot: Snapshot,
   lineage: Lineage,
 ): Promise<void> {
-  const { model, weights, ...rest } = snapshot;
+  const { model, weights, metadata, ...rest } = snapshot;
   const { iter, epoch } = snapshot.progress;
   assertFinite(weights, iter);
   const state: State = { ...rest, weights: weights.map(({ values: _, ...weight }) => weight) };
@@ -44,8 +47,11 @@ export async function writeCheckpoint(
     [WEIGHTS]: weights.map(({ values }) => bytesOf(values)),
     [STATE]: [...cborPieces(state)],
     ...(model && {
-      [MODEL]: [Buffer.from(modelJson(model.topology, weights.slice(0, model.weightCount)))],
+      [MODEL]: [
+        Buffer.from(modelJson(model.topology, weights.slice(0, model.weightCount), metadata)),
+      ],
     }),
+    ...(metadata && { [METADATA]: [Buffer.from(metadata)] }),
   };
   const sizes = Object.values(contents).map((pieces) =>
     pieces.reduce((sum, { length }) => sum + length, 0),
@@ -92,7 +98,7 @@ export async function readCheckpoint(
   const manifest = await readManifest(path);
   const read = async (name: string): Promise<Uint8Array> =>
     bytesOf(await readVerified(path, name, manifest));
-  if (MODEL in manifest.files) await read(MODEL);
+  for (const name of [MODEL, METADATA]) if (name in manifest.files) await read(name);
   const state = decode<State>(await read(STATE));
   const bytes = await read(WEIGHTS);
   let end = 0;
@@ -136,13 +142,14 @@ function assertFinite(weights: StoredWeight[], iter: number): void {
   );
 }
 
-function modelJson(topology: string, weights: StoredWeight[]): string {
+function modelJson(topology: string, weights: StoredWeight[], metadata?: string): string {
   const specs = weights.map(({ name, shape, dtype }) => ({ name, shape, dtype }));
   return JSON.stringify({
     format: 'layers-model',
     generatedBy: 'sidelog',
     modelTopology: JSON.parse(topology),
     weightsManifest: [{ paths: [WEIGHTS], weights: specs }],
+    userDefinedMetadata: metadata && JSON.parse(metadata),
   });
 }
 

@@ -36,11 +36,12 @@ export function keepingConstraints<Result>(
 
 /** Runs an update and applies no constraints, for a caller that applies them itself. */
 export function withoutConstraints(update: () => void): void {
+  const wasSuspended = isSuspended;
   isSuspended = true;
   try {
     update();
   } finally {
-    isSuspended = false;
+    isSuspended = wasSuspended;
   }
 }
 

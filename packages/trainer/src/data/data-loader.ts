@@ -1,0 +1,191 @@
+import { availableParallelism } from 'node:os';
+import { pathToFileURL } from 'node:url';
+import { messageOf, SidelogError } from '@pkg/shared/errors';
+import { integer, parseOptions } from '@pkg/shared/options';
+import { describe, printable } from '@pkg/shared/text';
+import * as tf from '@tensorflow/tfjs';
+import { Piscina } from 'piscina';
+import * as v from 'valibot';
+import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { type BatchOptions, BatchPlan, batchEntries } from './batch-plan.js';
+import type { ColumnType, StackedColumn } from './columns.js';
+import { inOrder } from './in-order.js';
+import { type Pass, SeekableSource, type Sized } from './source.js';
+import type { Answer, Setup, Task } from './worker/main.js';
+
+/** What every loader takes. */
+export interface PoolOptions extends BatchOptions {
+  /** The threads that make batches. The default is the number of cores, up to 8. */
+  workers?: number;
+  /** The most batches that are made before they are needed. The default is `workers` + 2. */
+  prefetch?: number;
+}
+
+/** The options of {@link dataLoader}. */
+export interface DataLoaderOptions extends PoolOptions {
+  /** What the module's default function is called with. Each worker gets a copy. */
+  data?: unknown;
+  /** The types of keys, such as `{ y: 'int32' }`. By default only integer arrays give `int32`. */
+  dtypes?: Readonly<Record<string, ColumnType>>;
+  /** The keys whose samples differ in length, each with the value that pads it. */
+  pad?: Readonly<Record<string, number>>;
+  /** The lengths to pad to. The default is the powers of two from 8. */
+  padTo?: readonly number[];
+}
+
+type Count = v.OptionalSchema<v.GenericSchema<number>, undefined>;
+
+export const poolEntries: typeof batchEntries & { workers: Count; prefetch: Count } = {
+  ...batchEntries,
+  workers: v.optional(integer(1, 256)),
+  prefetch: v.optional(integer(1)),
+};
+
+const schema = v.strictObject({
+  ...poolEntries,
+  data: v.optional(v.unknown()),
+  dtypes: v.optional(v.record(v.string(), v.picklist(['float32', 'int32']))),
+  pad: v.optional(v.record(v.string(), v.number())),
+  padTo: v.optional(v.pipe(v.array(integer(1)), v.nonEmpty('a list of lengths'))),
+});
+
+const MAX_USUAL_WORKERS = 8;
+/** A worker that has had nothing to do for this long ends, and gives back its memory. */
+const IDLE_MS = 60_000;
+
+/**
+ * Batches of a module's samples, made by worker threads ahead of the training. It is sharded across
+ * ranks, and seeks on resume.
+ *
+ * @param module A path or URL. It exports `length` and `sample(index, { seed, epoch })`, or by
+ * default a function of the option `data` that returns them.
+ */
+export async function dataLoader<Batch = Record<string, tf.Tensor>>(
+  module: string | URL,
+  options: DataLoaderOptions,
+): Promise<DataLoader<Batch>> {
+  const parsed = parseOptions('dataLoader', schema, options);
+  if (parsed.padTo && !parsed.pad) {
+    throw new SidelogError('ERR_INVALID_OPTION', 'dataLoader: padTo goes with pad');
+  }
+  if (typeof module !== 'string' && !(module instanceof URL)) {
+    throw new SidelogError(
+      'ERR_INVALID_ARGUMENT',
+      `dataLoader: expected the path or URL of a module, since workers import it; got ${describe(module)}`,
+    );
+  }
+  const isUrl = module instanceof URL || /^(file|data):/i.test(module);
+  return DataLoader.open('dataLoader', isUrl ? new URL(module) : pathToFileURL(module), parsed);
+}
+
+/** What {@link dataLoader} gives. An idle one does not keep the process alive. */
+export class DataLoader<Batch> extends SeekableSource<Batch> {
+  /** The number of samples. */
+  readonly length: number;
+  readonly #owner: string;
+  readonly #pool: Piscina;
+  readonly #plan: BatchPlan;
+  readonly #prefetch: number;
+  /** The memory of the last batch, if the backend has copied it, for a worker to fill again. */
+  #spare: ArrayBuffer[] = [];
+
+  private constructor(owner: string, pool: Piscina, length: number, options: PoolOptions) {
+    super();
+    this.length = length;
+    this.#owner = owner;
+    this.#pool = pool;
+    this.#plan = new BatchPlan(owner, length, options);
+    this.#prefetch = options.prefetch ?? pool.maxThreads + 2;
+  }
+
+  /** @param owner The function that errors should name. */
+  static async open<Batch>(
+    owner: string,
+    module: URL,
+    options: DataLoaderOptions,
+  ): Promise<DataLoader<Batch>> {
+    const pool = startPool(module, options);
+    try {
+      const length = await pool.run(undefined, { name: 'count' }).catch((cause) => {
+        const fault = `cannot open ${printable(module.href)}: ${messageOf(cause)}`;
+        throw new SidelogError('ERR_INVALID_DATA', `${owner}: ${fault}`, { cause });
+      });
+      return new DataLoader(owner, pool, length, options);
+    } catch (error) {
+      await pool.destroy();
+      throw error;
+    }
+  }
+
+  batchCount(worldSize: number): number {
+    return this.#plan.batchCount(worldSize);
+  }
+
+  async *batchesFrom(offset: number, pass: Pass): AsyncGenerator<Sized<Batch>> {
+    for await (const { batch, size } of inOrder(this.#requests(offset, pass), this.#prefetch))
+      yield { batch: this.#toTensors(batch), size };
+  }
+
+  /** Ends the workers now, instead of after a minute with nothing to do. */
+  close(): Promise<void> {
+    return this.#pool.destroy();
+  }
+
+  *#requests(offset: number, pass: Pass): Generator<Promise<Sized<Record<string, StackedColumn>>>> {
+    const { seed, epoch } = pass;
+    for (const { indexes, size } of this.#plan.batchesFrom(offset, pass)) {
+      const task = { indexes, seed, epoch, spare: this.#spare.splice(0) };
+      yield this.#make(task).then((batch) => ({ batch, size }));
+    }
+  }
+
+  async #make(task: Task): Promise<Record<string, StackedColumn>> {
+    const transferList = task.spare as never;
+    const answer: Answer = await this.#pool.run(task, { transferList }).catch((cause) => {
+      const fault = `a worker failed on the samples ${describe([...task.indexes])}: ${messageOf(cause)}`;
+      throw new SidelogError('ERR_INVALID_DATA', `${this.#owner}: ${fault}`, { cause });
+    });
+    if ('columns' in answer) return answer.columns;
+    const { index, message, stack } = answer;
+    throw new SidelogError(
+      'ERR_INVALID_DATA',
+      `${this.#owner}: sample ${index} failed: ${printable(message)}`,
+      { cause: Object.assign(new Error(message), { stack }) },
+    );
+  }
+
+  #toTensors(columns: Record<string, StackedColumn>): Batch {
+    const spare: ArrayBuffer[] = [];
+    const entries = Object.entries(columns).map(([key, column]) => {
+      if (Array.isArray(column)) return [key, column];
+      spare.push(column.data.buffer);
+      return [key, tf.tensor(column.data, column.shape)];
+    });
+    // A lazy backend copies a tensor's values at once. Others may keep the very array.
+    if (lazyBackend()) this.#spare = spare;
+    return Object.fromEntries(entries);
+  }
+}
+
+function startPool(module: URL, options: DataLoaderOptions): Piscina {
+  const { data, dtypes = {}, pad = {}, padTo, workers } = options;
+  const setup: Setup = {
+    module: module.href,
+    data,
+    dtypes,
+    pad,
+    padTo: padTo?.toSorted((a, b) => a - b),
+  };
+  return new Piscina({
+    filename: new URL('./worker/main.js', import.meta.url).href,
+    workerData: setup,
+    minThreads: 0,
+    maxThreads: workers ?? Math.min(availableParallelism(), MAX_USUAL_WORKERS),
+    idleTimeout: IDLE_MS,
+    // Otherwise the module's sockets and timers freeze between batches.
+    atomics: 'disabled',
+    recordTiming: false,
+    // The module may need the program's flags, such as `--import`, but this one breaks a worker.
+    execArgv: process.execArgv.some((flag) => flag.startsWith('--input-type')) ? [] : undefined,
+  });
+}

@@ -1,0 +1,77 @@
+import { messageOf } from '@pkg/shared/errors';
+import sharp from 'sharp';
+import { decodeSmall } from './decode-small.js';
+
+/** Which part of a picture is wanted, and at what size. */
+export interface Framing {
+  readonly height: number;
+  readonly width: number;
+  readonly fit: 'fill' | 'cover';
+  /** If set, the part is random, and has at least this share of the area. */
+  readonly leastArea: number | undefined;
+}
+
+/** A part of a picture, in shares of its sides. `down` and `across` are 0 to 1 of the room it has. */
+interface Crop {
+  height: number;
+  width: number;
+  down: number;
+  across: number;
+}
+
+/** A random crop is up to this many times wider, or taller, than the whole. */
+const MAX_STRETCH = 4 / 3;
+/** libjpeg's warnings about the files of some cameras, whose pixels are all there. */
+const HARMLESS =
+  /extraneous bytes before marker 0x(?!d[0-7])|invalid SOS parameters|unknown JFIF revision/i;
+
+/** A picture of any kind as upright sRGB bytes, with what is transparent in white. */
+export async function decode(file: Buffer, framing: Framing): Promise<Uint8Array> {
+  const { height, width, leastArea } = framing;
+  const small = leastArea === undefined && decodeSmall(file, height, width);
+  if (small) return small;
+  const crop = leastArea === undefined ? undefined : drawCrop(leastArea);
+  return resize(file, framing, crop, 'warning').catch((error) => {
+    if (HARMLESS.test(messageOf(error))) return resize(file, framing, crop, 'error');
+    throw error;
+  });
+}
+
+function drawCrop(leastArea: number): Crop {
+  const area = leastArea + (1 - leastArea) * Math.random();
+  const widest = Math.min(MAX_STRETCH, 1 / area);
+  const stretch = widest ** (2 * Math.random() - 1);
+  return {
+    height: Math.sqrt(area / stretch),
+    width: Math.sqrt(area * stretch),
+    down: Math.random(),
+    across: Math.random(),
+  };
+}
+
+async function resize(
+  file: Buffer,
+  { height, width, fit }: Framing,
+  crop: Crop | undefined,
+  failOn: 'warning' | 'error',
+): Promise<Uint8Array> {
+  const picture = sharp(file, { autoOrient: true, failOn });
+  if (!crop) picture.resize(width, height, { fit, kernel: 'linear' });
+  else {
+    // How many times wider than the frame the picture is, when both have one height.
+    let excess = 1;
+    if (fit === 'cover') {
+      const { autoOrient: whole } = await picture.metadata();
+      excess = whole.width / whole.height / (width / height);
+    }
+    // Resizing comes before cropping, because only then can a JPEG be decoded at a smaller scale.
+    const fullWidth = Math.round((width * Math.max(1, excess)) / crop.width);
+    const fullHeight = Math.round((height * Math.max(1, 1 / excess)) / crop.height);
+    const left = Math.floor(crop.across * (fullWidth - width + 1));
+    const top = Math.floor(crop.down * (fullHeight - height + 1));
+    picture
+      .resize(fullWidth, fullHeight, { fit: 'fill', kernel: 'linear' })
+      .extract({ left, top, width, height });
+  }
+  return picture.flatten({ background: 'white' }).toColourspace('srgb').raw().toBuffer();
+}

@@ -1,0 +1,208 @@
+import { types } from 'node:util';
+import { describe } from '@pkg/shared/text';
+import {
+  ARRAYS,
+  type ColumnType,
+  type NumberArray,
+  type StackedColumn,
+  usualTypeOf,
+} from '../columns.js';
+
+/** How samples become columns. */
+export interface Stacking {
+  readonly dtypes: Readonly<Record<string, ColumnType>>;
+  readonly pad: Readonly<Record<string, number>>;
+  /** In rising order. */
+  readonly padTo: readonly number[] | undefined;
+}
+
+interface Numbers {
+  data: NumberArray;
+  shape: readonly number[];
+  dtype?: ColumnType;
+}
+
+/** Takes the values of one key. Each is copied as it comes, since a module may reuse its arrays. */
+interface ColumnBuilder {
+  add(value: unknown): void;
+  finish(): Record<string, StackedColumn>;
+}
+
+const LEAST_PADDED_LENGTH = 8;
+
+/** Stacks samples into a batch. */
+export class Stack {
+  readonly #size: number;
+  readonly #stacking: Stacking;
+  readonly #spare: ArrayBuffer[];
+  readonly #builders = new Map<string, ColumnBuilder>();
+  #count = 0;
+
+  /** @param spare The memory of earlier batches, which is quicker to fill than fresh memory. */
+  constructor(size: number, stacking: Stacking, spare: ArrayBuffer[]) {
+    this.#size = size;
+    this.#stacking = stacking;
+    this.#spare = spare;
+  }
+
+  add(sample: unknown): void {
+    if (typeof sample !== 'object' || sample === null || isArrayOrView(sample) || isShaped(sample))
+      throw new Error(`it must be an object such as { x, y }, got ${describe(sample)}`);
+    const entries = Object.entries(sample);
+    if (this.#count++ === 0) this.#start(entries);
+    if (
+      entries.length !== this.#builders.size ||
+      !entries.every(([key]) => this.#builders.has(key))
+    ) {
+      throw new Error(
+        `it has the keys ${describe(Object.keys(sample))}, and the batch ${describe([...this.#builders.keys()])}`,
+      );
+    }
+    for (const [key, value] of entries) this.#builders.get(key)?.add(value);
+  }
+
+  finish(): Record<string, StackedColumn> {
+    return Object.assign({}, ...[...this.#builders.values()].map((builder) => builder.finish()));
+  }
+
+  #start(entries: [string, unknown][]): void {
+    const { pad, dtypes } = this.#stacking;
+    for (const [key, value] of entries) {
+      // An empty array is more likely a list with nothing in it than a tensor with no values.
+      const isList = !asNumbers(value) || (Array.isArray(value) && value.length === 0);
+      if (Object.hasOwn(pad, key)) this.#builders.set(key, padded(key, this.#stacking));
+      else this.#builders.set(key, isList ? listed(key) : this.#even(key));
+    }
+    const stray = Object.keys({ ...pad, ...dtypes }).find((key) => !this.#builders.has(key));
+    if (stray) throw new Error(`it has no ${describe(stray)}, which the loader's options name`);
+  }
+
+  /** A column whose rows all have one shape. */
+  #even(key: string): ColumnBuilder {
+    let column: Exclude<StackedColumn, unknown[]>;
+    let first: Required<Numbers> | undefined;
+    let row = 0;
+    return {
+      add: (value) => {
+        const numbers = checkNumbers(key, value, this.#stacking);
+        if (!first) {
+          first = numbers;
+          const memory = this.#memory(4 * this.#size * numbers.data.length);
+          column = {
+            data: new ARRAYS[numbers.dtype](memory),
+            shape: [this.#size, ...numbers.shape],
+          };
+        }
+        checkAlike(key, numbers, { ...first, shape: column.shape.slice(1) }, 0);
+        column.data.set(numbers.data, row++ * numbers.data.length);
+      },
+      finish: () => ({ [key]: column }),
+    };
+  }
+
+  #memory(byteLength: number): ArrayBuffer {
+    const index = this.#spare.findIndex((buffer) => buffer.byteLength === byteLength);
+    return index < 0 ? new ArrayBuffer(byteLength) : this.#spare.splice(index, 1)[0];
+  }
+}
+
+/** A column that is padded along its rows' first axis. Their own lengths go into `<key>Length`. */
+function padded(key: string, stacking: Stacking): ColumnBuilder {
+  const { pad, padTo } = stacking;
+  const rows: Required<Numbers>[] = [];
+  return {
+    add(value) {
+      const { data, shape, dtype } = checkNumbers(key, value, stacking);
+      if (shape.length === 0) throw new Error(`its ${describe(key)} has no length to pad`);
+      if (padTo && shape[0] > padTo[padTo.length - 1]) {
+        throw new Error(`its ${describe(key)} is ${shape[0]} long, above the largest of padTo`);
+      }
+      rows.push({ data: data.slice(), shape: [...shape], dtype });
+      checkAlike(key, rows[rows.length - 1], rows[0], 1);
+    },
+    finish() {
+      const lengths = Int32Array.from(rows, ({ shape }) => shape[0]);
+      const longest = lengths.reduce((a, b) => Math.max(a, b));
+      const length =
+        padTo?.find((size) => size >= longest) ??
+        Math.max(LEAST_PADDED_LENGTH, 2 ** Math.ceil(Math.log2(longest)));
+      const shape = [length, ...rows[0].shape.slice(1)];
+      const width = sizeOf(shape);
+      const data = new ARRAYS[rows[0].dtype](rows.length * width).fill(pad[key]);
+      for (const [index, row] of rows.entries()) data.set(row.data, index * width);
+      return {
+        [key]: { data, shape: [rows.length, ...shape] },
+        [`${key}Length`]: { data: lengths, shape: [rows.length] },
+      };
+    },
+  };
+}
+
+function listed(key: string): ColumnBuilder {
+  const values: unknown[] = [];
+  return {
+    add(value) {
+      const isEmptyList = Array.isArray(value) && value.length === 0;
+      if (!isEmptyList && asNumbers(value)) {
+        throw new Error(
+          `its ${describe(key)} is ${describe(value)}, and that of the batch's first sample is ${describe(values[0])}`,
+        );
+      }
+      values.push(typeof value === 'object' ? structuredClone(value) : value);
+    },
+    finish: () => ({ [key]: values }),
+  };
+}
+
+function asNumbers(value: unknown): Numbers | undefined {
+  if (typeof value === 'number' || typeof value === 'boolean')
+    return { data: [Number(value)], shape: [] };
+  if (isShaped(value)) return value;
+  const isFlat =
+    types.isTypedArray(value) ||
+    (Array.isArray(value) && value.every((element) => typeof element === 'number'));
+  return isFlat ? { data: value as NumberArray, shape: [value.length] } : undefined;
+}
+
+function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Required<Numbers> {
+  const numbers = asNumbers(value);
+  if (!numbers) {
+    throw new Error(
+      `its ${describe(key)} must be a number, a flat array or { data, shape }, got ${describe(value)}`,
+    );
+  }
+  const { data, shape } = numbers;
+  if (data.length !== sizeOf(shape)) {
+    throw new Error(
+      `its ${describe(key)} has ${data.length} values, which is not the shape [${shape}]`,
+    );
+  }
+  const dtype = Object.hasOwn(dtypes, key) ? dtypes[key] : (numbers.dtype ?? usualTypeOf(data));
+  return { data, shape, dtype };
+}
+
+/** Compares the types, and the shapes from an axis on. */
+function checkAlike(key: string, row: Numbers, first: Numbers, from: number): void {
+  const isAlike =
+    row.dtype === first.dtype &&
+    row.shape.length === first.shape.length &&
+    row.shape.every((length, axis) => axis < from || length === first.shape[axis]);
+  if (isAlike) return;
+  const hint = from === 0 && row.dtype === first.dtype ? '; the option pad evens out lengths' : '';
+  throw new Error(
+    `its ${describe(key)} is ${row.dtype}[${row.shape}], and that of the batch's first sample is ${first.dtype}[${first.shape}]${hint}`,
+  );
+}
+
+function isArrayOrView(value: unknown): boolean {
+  return Array.isArray(value) || types.isTypedArray(value);
+}
+
+function isShaped(value: unknown): value is Numbers {
+  const { data, shape } = Object(value);
+  return isArrayOrView(data) && Array.isArray(shape);
+}
+
+function sizeOf(shape: readonly number[]): number {
+  return shape.reduce((product, length) => product * length, 1);
+}
