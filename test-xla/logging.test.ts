@@ -8,11 +8,11 @@ import { cnn, device, pictures, train, watch } from './support';
 
 afterEach(() => vi.restoreAllMocks());
 
-/** By tag, without the numbers in generated layer names. */
+/** By tag, without the numbers in generated layer names, and without speed and memory. */
 async function eventsOf(workDir) {
   const events = [];
   for await (const { tag, step, kind, value } of readEvents(workDir)) {
-    if (kind !== 'graph')
+    if (kind !== 'graph' && !tag.startsWith('perf/'))
       events.push({
         tag: tag.replace(/\d+\//, '/'),
         step,
@@ -175,4 +175,44 @@ test('a resumed run logs what one that never stopped does', async () => {
     (await eventsOf(workDir)).filter(({ tag, step }) => tag === 'loss/train' && step % 3 === 0);
   expect(await losses(resumed)).toEqual(await losses(whole));
   expect(await losses(whole)).toHaveLength(4);
+});
+
+test('a loader, groups, weighted batches and metrics give what they do on the plain backend', async () => {
+  const module = `data:text/javascript,export const length = 44; export const sample = (index) => ({
+    x: { data: new Float32Array(576).map(Math.random), shape: [24, 24, 1] }, y: index %25 3 })`;
+  const data = await dataLoader(module, {
+    batchSize: 8,
+    workers: 1,
+    prefetch: 2,
+    dtypes: { y: 'int32' },
+  });
+  const outcome = async (options) => {
+    const model = cnn();
+    const runner = new Runner({
+      model,
+      optimizer: tf.train.momentum(0.02, 0.9),
+      parameterGroups: [{ match: model.layers[0], learningRate: 0.1, weightDecay: 0.1 }],
+      loss: (batch, { training }) => ({
+        loss: classify(model, batch, training).loss,
+        logits: model.apply(batch.x),
+        batchWeight: batch.y.sum(),
+      }),
+      maxEpochs: 2,
+      seed: 1,
+      workDir: scratchDir(),
+      quiet: true,
+      hooks: [new ClassificationHook()],
+      ...options,
+    });
+    await runner.run({ train: data });
+    const metrics = await runner.evaluate(data);
+    return [...Object.values(metrics), ...(await (await runner.predict(data)).data())];
+  };
+  for (const options of [{}, { accumulate: 2 }]) {
+    const onXla = await outcome(options);
+    await tf.setBackend('cpu');
+    const plain = await outcome(options).finally(() => tf.setBackend('xla'));
+    expect(onXla).toEqual(plain.map((value) => expect.closeTo(value, 3)));
+  }
+  await data.close();
 });

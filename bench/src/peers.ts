@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { condaEnvironment, ROOT_DIR } from '@pkg/harness';
+import { condaEnvironment, metricsBin, ROOT_DIR } from '@pkg/harness';
 import { answerOf } from './children.js';
 
 const PEERS = [
@@ -16,8 +16,21 @@ const PEERS = [
   'setuptools<81',
 ];
 
+/** Gives the `bin` of a conda environment, and installs it if need be. */
+type Environment = () => string;
+
+const USUAL: Environment = () => condaEnvironment('python-peers', PEERS);
+/** pycocotools and scikit-learn. */
+export const METRICS: Environment = metricsBin;
+/** PyTorch with torchvision. */
+export const VISION: Environment = () =>
+  condaEnvironment('torchvision', ['python=3.11', 'pytorch-cpu', 'torchvision=*=cpu*']);
+
 /** Runs a script from `bench/peers/` with the Python peers installed, and parses the JSON it prints. */
-export function runPeer<Result>(script: string, args: string[] = []): Promise<Result> {
-  const python = join(condaEnvironment('python-peers', PEERS), 'python');
-  return answerOf(python, join(ROOT_DIR, 'bench/peers', script), args);
+export function runPeer<Result>(
+  script: string,
+  args: string[] = [],
+  environment: Environment = USUAL,
+): Promise<Result> {
+  return answerOf(join(environment(), 'python'), join(ROOT_DIR, 'bench/peers', script), args);
 }

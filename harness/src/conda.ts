@@ -56,3 +56,8 @@ export function serversBin(): string {
     'setuptools<81',
   ]);
 }
+
+/** The `bin` of a Python that has pycocotools and scikit-learn. */
+export function metricsBin(): string {
+  return condaEnvironment('metrics', ['python=3.11', 'pycocotools', 'scikit-learn']);
+}

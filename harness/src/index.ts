@@ -7,7 +7,14 @@ export {
   startProcess,
   startScript,
 } from './child.js';
-export { CACHE_DIR, condaEnvironment, hasConda, ROOT_DIR, serversBin } from './conda.js';
+export {
+  CACHE_DIR,
+  condaEnvironment,
+  hasConda,
+  metricsBin,
+  ROOT_DIR,
+  serversBin,
+} from './conda.js';
 export { cpuXlaEnv } from './cpu-xla.js';
 export { type Fault, FaultProxy, type SeenRequest } from './fault-proxy.js';
 export { CREDENTIALS, pointAwsAt } from './loopback.js';

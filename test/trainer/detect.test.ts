@@ -12,6 +12,10 @@ test.runIf(hasConda())(
     expect(Math.min(Number(figures?.[1]), Number(figures?.[2])), stdout + stderr).toBeGreaterThan(
       0.8,
     );
+    const [, mAP, mAP50] = /mAP (\S+), mAP50 (\S+)\n/.exec(stdout).map(Number);
+    expect(mAP50).toBeGreaterThan(0.8);
+    expect(mAP).toBeGreaterThan(0.3);
+    expect(mAP).toBeLessThan(mAP50);
 
     const board = await TensorBoard.start(workDir, 'rust');
     const pictures = await board.series('images/images', '.', 'image_3', 7);

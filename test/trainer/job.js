@@ -1,10 +1,11 @@
 // A small training job for tests to start, kill and resume. Its one argument is JSON.
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import {
   arrayDataset,
   CheckpointHook,
+  ClassificationHook,
   CosineLrHook,
   EarlyStoppingHook,
   Runner,
@@ -24,6 +25,8 @@ const {
   /** The batches that each rank gets from a generator, instead of its share of the arrays. */
   shards,
   patience,
+  /** Gives each batch a weight of its own, and evaluates and predicts after the run. */
+  evaluates,
   /** The iterations whose checkpoint is a new best. */
   bestAt = [],
   /** More options for the TensorBoardHook. */
@@ -99,19 +102,28 @@ async function signal(name) {
 }
 
 const validated = [];
-await new Runner({
+const classification = new ClassificationHook({
+  select: ({ outputs }) => ({ logits: outputs.guess, labels: outputs.isAbove }),
+});
+const runner = new Runner({
   model,
   optimizer: tf.train.adam(0.02),
-  loss: ({ x, y, id }, { training }) => ({
-    loss: tf.losses.meanSquaredError(y, model.apply(x, { training })).add(poison),
-    id: id.mean(),
-  }),
+  loss({ x, y, id }, { training }) {
+    const guess = model.apply(x, { training });
+    if (!evaluates)
+      return { loss: tf.losses.meanSquaredError(y, guess).add(poison), id: id.mean() };
+    // A sample counts as often as its id says, as a sentence does by its tokens.
+    const batchWeight = id.add(1).sum();
+    const loss = guess.sub(y).square().flatten().mul(id.add(1)).sum().div(batchWeight);
+    return { loss, perplexity: loss.exp(), batchWeight, guess, isAbove: y.greater(0) };
+  },
   maxIters: 24,
   seed: 1,
   // Ranks share no disk: each is given a folder of its own.
   workDir: rank === 0 ? workDir : `${workDir}-${rank}`,
   hooks: [
     new CosineLrHook(),
+    ...(evaluates ? [classification] : []),
     new TensorBoardHook({ interval: 2, ...board }),
     ...(checkpoints ? [new CheckpointHook(checkpoints)] : []),
     ...(patience ? [new EarlyStoppingHook({ patience, minDelta: 9 })] : []),
@@ -135,8 +147,16 @@ await new Runner({
     },
   ],
   ...options,
-}).run({
+});
+await runner.run({
   train: shards ? shard : arrayDataset(columns, { batchSize, shuffle: true }),
   val: shards ? shard : arrayDataset(columns, { batchSize }),
 });
+if (evaluates) {
+  const test = arrayDataset(columns, { batchSize });
+  const metrics = await runner.evaluate({ test });
+  const ids = await (await runner.predict(test, ({ id }) => id)).array();
+  const file = join(resultDir, `${rank}.json`);
+  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, 'utf8')), metrics, ids }));
+}
 console.log('went on after the run');

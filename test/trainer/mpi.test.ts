@@ -60,6 +60,22 @@ for (const launcher of Object.keys(LAUNCHERS)) {
 describe.runIf(isInstalled('mpirun.openmpi'))('ranks agree', () => {
   const onTwo = (options) => launch('mpirun.openmpi', options);
 
+  test('with one process on weighted batches, and on an evaluation and a prediction', async () => {
+    const options = { isPlain: true, evaluates: true, maxIters: 8 };
+    const one = await runJob({ ...options, batchSize: 8 });
+    const two = await onTwo({ ...options, batchSize: 4 });
+    expect(Object.keys(one.metrics).join(' ')).toBe(
+      'test/loss test/perplexity test/top1 test/precision test/recall test/f1 test/auc',
+    );
+    expect(two.ranks).toHaveLength(2);
+    for (const { weights, metrics, ids } of two.ranks) {
+      expect(weights).toEqual(near(one.weights));
+      expect(Object.values(metrics)).toEqual(near(Object.values(one.metrics)));
+      expect(ids).toEqual([...Array(25).keys()]);
+    }
+    expect(await lossCurve(two.workDir)).toEqual((await lossCurve(one.workDir)).map(near));
+  });
+
   test.runIf(hasConda())(
     'on XLA, with one rank on the plain backend',
     { timeout: 600_000 },

@@ -20,7 +20,7 @@ const GRID = CENTRES.flatMap((centre) => [
   ...centre.map((at) => at + ROI_SIDE / 2 - 1),
 ]);
 
-/** The visualizer finds `images`, `imageInfo`, `rois` and `groundTruth` by these names. */
+/** The hooks find `images`, `imageInfo`, `rois` and `groundTruth` by these names. */
 export interface Batch {
   images: tf.Tensor;
   imageInfo: tf.Tensor;

@@ -2,6 +2,7 @@
 import { shellQuote } from '@pkg/shared/text';
 import {
   type BackendName,
+  CocoHook,
   CosineLrHook,
   ImageVisualizerHook,
   Runner,
@@ -47,6 +48,7 @@ const runner = new Runner<Batch, Head>({
       mean: 0,
       std: 1,
     }),
+    new CocoHook(),
     evaluationHook(),
   ],
 });
@@ -58,6 +60,7 @@ const run = await runner.run({
   val: () => batches(testDigits, 'held out', 100, 10),
 });
 
-const { precision, recall } = run.valMetrics;
-console.log(`\nAt IoU 0.5: precision ${precision.toFixed(3)}, recall ${recall.toFixed(3)}`);
+const { mAP, mAP50, precision, recall } = run.valMetrics;
+console.log(`\nmAP ${mAP.toFixed(3)}, mAP50 ${mAP50.toFixed(3)}`);
+console.log(`At IoU 0.5: precision ${precision.toFixed(3)}, recall ${recall.toFixed(3)}`);
 console.log(`tensorboard --logdir ${shellQuote(run.workDir)}`);

@@ -112,11 +112,11 @@ export function collectWarnings() {
   return lines;
 }
 
-/** A directory's events as `[step, value]`, by tag. */
-export async function logged(directory, kind = 'scalar') {
+/** A directory's events as `[step, value]`, by tag. Those of speed and memory differ between runs. */
+export async function logged(directory, kind = 'scalar', { withPerformance = false } = {}) {
   const series = {};
   for await (const event of readEvents(directory, { purged: true })) {
-    if (event.kind !== kind) continue;
+    if (event.kind !== kind || (!withPerformance && event.tag.startsWith('perf/'))) continue;
     const tag = event.run === '.' ? event.tag : `${event.run}:${event.tag}`;
     series[tag] ??= [];
     series[tag].push([event.step, event.value]);

@@ -1,17 +1,16 @@
 import { availableParallelism } from 'node:os';
 import { pathToFileURL } from 'node:url';
-import { messageOf, SidelogError } from '@pkg/shared/errors';
+import { SidelogError } from '@pkg/shared/errors';
 import { integer, parseOptions } from '@pkg/shared/options';
-import { describe, printable } from '@pkg/shared/text';
+import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
-import { Piscina } from 'piscina';
 import * as v from 'valibot';
 import { lazyBackend } from '../trace/lazy/lazy-backend.js';
 import { type BatchOptions, BatchPlan, batchEntries } from './batch-plan.js';
 import type { ColumnType, StackedColumn } from './columns.js';
 import { inOrder } from './in-order.js';
+import { LoaderPool } from './loader-pool.js';
 import { type Pass, SeekableSource, type Sized } from './source.js';
-import type { Answer, Setup, Task } from './worker/main.js';
 
 /** What every loader takes. */
 export interface PoolOptions extends BatchOptions {
@@ -50,8 +49,6 @@ const schema = v.strictObject({
 });
 
 const MAX_USUAL_WORKERS = 8;
-/** A worker that has had nothing to do for this long ends, and gives back its memory. */
-const IDLE_MS = 60_000;
 
 /**
  * Batches of a module's samples, made by worker threads ahead of the training. It is sharded across
@@ -82,20 +79,18 @@ export async function dataLoader<Batch = Record<string, tf.Tensor>>(
 export class DataLoader<Batch> extends SeekableSource<Batch> {
   /** The number of samples. */
   readonly length: number;
-  readonly #owner: string;
-  readonly #pool: Piscina;
+  readonly #pool: LoaderPool;
   readonly #plan: BatchPlan;
   readonly #prefetch: number;
   /** The memory of the last batch, if the backend has copied it, for a worker to fill again. */
   #spare: ArrayBuffer[] = [];
 
-  private constructor(owner: string, pool: Piscina, length: number, options: PoolOptions) {
+  private constructor(pool: LoaderPool, length: number, plan: BatchPlan, prefetch: number) {
     super();
     this.length = length;
-    this.#owner = owner;
     this.#pool = pool;
-    this.#plan = new BatchPlan(owner, length, options);
-    this.#prefetch = options.prefetch ?? pool.maxThreads + 2;
+    this.#plan = plan;
+    this.#prefetch = prefetch;
   }
 
   /** @param owner The function that errors should name. */
@@ -104,15 +99,24 @@ export class DataLoader<Batch> extends SeekableSource<Batch> {
     module: URL,
     options: DataLoaderOptions,
   ): Promise<DataLoader<Batch>> {
-    const pool = startPool(module, options);
+    const { data, dtypes = {}, pad = {}, padTo } = options;
+    const {
+      workers = Math.min(availableParallelism(), MAX_USUAL_WORKERS),
+      prefetch = workers + 2,
+    } = options;
+    const setup = {
+      module: module.href,
+      data,
+      dtypes,
+      pad,
+      padTo: padTo?.toSorted((a, b) => a - b),
+    };
+    const pool = new LoaderPool(owner, setup, workers);
     try {
-      const length = await pool.run(undefined, { name: 'count' }).catch((cause) => {
-        const fault = `cannot open ${printable(module.href)}: ${messageOf(cause)}`;
-        throw new SidelogError('ERR_INVALID_DATA', `${owner}: ${fault}`, { cause });
-      });
-      return new DataLoader(owner, pool, length, options);
+      const length = await pool.count();
+      return new DataLoader(pool, length, new BatchPlan(owner, length, options), prefetch);
     } catch (error) {
-      await pool.destroy();
+      await pool.close();
       throw error;
     }
   }
@@ -128,30 +132,15 @@ export class DataLoader<Batch> extends SeekableSource<Batch> {
 
   /** Ends the workers now, instead of after a minute with nothing to do. */
   close(): Promise<void> {
-    return this.#pool.destroy();
+    return this.#pool.close();
   }
 
   *#requests(offset: number, pass: Pass): Generator<Promise<Sized<Record<string, StackedColumn>>>> {
     const { seed, epoch } = pass;
     for (const { indexes, size } of this.#plan.batchesFrom(offset, pass)) {
       const task = { indexes, seed, epoch, spare: this.#spare.splice(0) };
-      yield this.#make(task).then((batch) => ({ batch, size }));
+      yield this.#pool.makeBatch(task).then((batch) => ({ batch, size }));
     }
-  }
-
-  async #make(task: Task): Promise<Record<string, StackedColumn>> {
-    const transferList = task.spare as never;
-    const answer: Answer = await this.#pool.run(task, { transferList }).catch((cause) => {
-      const fault = `a worker failed on the samples ${describe([...task.indexes])}: ${messageOf(cause)}`;
-      throw new SidelogError('ERR_INVALID_DATA', `${this.#owner}: ${fault}`, { cause });
-    });
-    if ('columns' in answer) return answer.columns;
-    const { index, message, stack } = answer;
-    throw new SidelogError(
-      'ERR_INVALID_DATA',
-      `${this.#owner}: sample ${index} failed: ${printable(message)}`,
-      { cause: Object.assign(new Error(message), { stack }) },
-    );
   }
 
   #toTensors(columns: Record<string, StackedColumn>): Batch {
@@ -165,27 +154,4 @@ export class DataLoader<Batch> extends SeekableSource<Batch> {
     if (lazyBackend()) this.#spare = spare;
     return Object.fromEntries(entries);
   }
-}
-
-function startPool(module: URL, options: DataLoaderOptions): Piscina {
-  const { data, dtypes = {}, pad = {}, padTo, workers } = options;
-  const setup: Setup = {
-    module: module.href,
-    data,
-    dtypes,
-    pad,
-    padTo: padTo?.toSorted((a, b) => a - b),
-  };
-  return new Piscina({
-    filename: new URL('./worker/main.js', import.meta.url).href,
-    workerData: setup,
-    minThreads: 0,
-    maxThreads: workers ?? Math.min(availableParallelism(), MAX_USUAL_WORKERS),
-    idleTimeout: IDLE_MS,
-    // Otherwise the module's sockets and timers freeze between batches.
-    atomics: 'disabled',
-    recordTiming: false,
-    // The module may need the program's flags, such as `--import`, but this one breaks a worker.
-    execArgv: process.execArgv.some((flag) => flag.startsWith('--input-type')) ? [] : undefined,
-  });
 }

@@ -121,6 +121,8 @@ export class CocoHook<Batch = TensorBatch, Out = Outputs> {
   }
 
   async afterRun(): Promise<void> {
+    // After an error a batch may still be under way, and its own outcome no longer matters.
+    await Promise.allSettled([this.#finding]);
     await this.#thread.close();
     this.#thread = new FileThread();
   }

@@ -46,7 +46,7 @@ test('the text logger prints its lines, and keeps them with JSON lines', async (
   print.mockRestore();
   expect(printed).toHaveLength(4);
   expect(printed[1]).toMatch(
-    /^train {2}epoch 1\/1 {2}iter 2\/4 {2}lr 0.1 {2}eta 0:00:0\d {2}time \S+ {2}data_time \S+ {2}loss 0.5 .*note a\\u000ab/,
+    /^train {2}epoch 1\/1 {2}iter 2\/4 {2}lr 0.1 {2}eta 0:00:0\d {2}time \S+ {2}data_time \S+ {2}samples\/s \S+ {2}loss 0.5 .*note a\\u000ab/,
   );
   expect(textOf(workDir, '.log').map((line) => line.replace(/^\S+ /, ''))).toEqual(printed);
   expect(textOf(workDir, '.jsonl').map((line) => JSON.parse(line))).toMatchObject([

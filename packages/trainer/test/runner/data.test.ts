@@ -165,3 +165,43 @@ test.each([
 ])('refuses bad columns %#', (columns, message) => {
   expect(() => arrayDataset(columns, { batchSize: 1 })).toThrow(message);
 });
+
+const turn = () => new Promise(setImmediate);
+
+test('a source that awaits goes on through all its awaits while the loop waits, up to four batches', async () => {
+  let made = 0;
+  async function* train() {
+    for (;;) {
+      await turn().then(turn).then(turn);
+      yield batchOf(made++);
+    }
+  }
+  const ahead = [];
+  const afterTrainIter = async ({ iter }) => {
+    for (const _ of range(40)) await turn();
+    ahead.push(made - iter);
+  };
+  const settings = linear({ maxIters: 3, hooks: [{ afterTrainIter }] });
+  const before = tf.memory().numTensors;
+  await run(settings, { train });
+  expect(ahead).toEqual([4, 4, 4]);
+  expect(tf.memory().numTensors).toBe(before);
+});
+
+test('an iterable of promises has several under way during a step, and keeps their order', async () => {
+  let started = 0;
+  const load = async (value) => {
+    started++;
+    for (const _ of range(6 - (value % 6))) await turn();
+    return batchOf(value);
+  };
+  function* train() {
+    for (const value of range(8)) yield load(value);
+  }
+  const seen = [];
+  const beforeTrainIter = ({ batch }) => void seen.push([batch.x.dataSync()[0], started]);
+  await run(linear({ maxEpochs: 1, hooks: [{ beforeTrainIter }] }), { train });
+  expect(seen.map(([value]) => value)).toEqual(range(8));
+  expect(seen[0][1]).toBeGreaterThan(4);
+  expect(await batchesSeen(train, { maxIters: 2 })).toBe('0:0 0:1');
+});

@@ -55,7 +55,9 @@ test.each([
 
 test.each([
   [{ maxIter: 1 }, /unknown option 'maxIter'/],
-  [{ maxIters: undefined }, /give maxIters or maxEpochs/],
+  [{ metadata: { words: new Map() } }, /metadata must be an object of JSON values/],
+  [{ parameterGroups: [{ match: 'w' }] }, /must be a regular expression, or layers/],
+  [{ optimizer: tf.train.sgd(0), parameterGroups: [{ match: /w/ }] }, /must be above 0/],
   [{ maxIters: 1.5 }, /maxIters must be a whole number/],
   [{ optimizer: 'adam' }, /optimizer must be an optimizer/],
   [{ variables: [tf.scalar(1)] }, /must be a tf.Variable/],
@@ -76,6 +78,12 @@ test.each([
 });
 
 test.each([
+  [{ maxIters: undefined }, data, /give maxIters or maxEpochs/],
+  [{ optimizer: undefined }, data, /optimizer is required/],
+  [{ loss: undefined }, data, /either loss or trainStep/],
+  [{ valAtStart: true }, data, /valAtStart needs validation data/],
+  [{ parameterGroups: [{ match: /v/ }] }, data, /matches no weight; the weights are \[ 'w' \]/],
+  [{}, { train: Promise.resolve([]) }, /await it first/],
   [{ loss: () => tf.scalar(1) }, data, /got a bare tensor/],
   [{ loss: ({ x }) => ({ loss: x }) }, data, /a loss of shape \[1\]/],
   [{ loss: undefined, trainStep: async () => ({}) }, data, /must not be async/],

@@ -1,5 +1,13 @@
 // Only type-checked, by types.test.ts.
-import { arrayDataset, Runner, TensorBoardHook } from '@pkg/trainer';
+import {
+  arrayDataset,
+  ClassificationHook,
+  CocoHook,
+  type ImageBatch,
+  imageFolder,
+  Runner,
+  TensorBoardHook,
+} from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
 
 declare const model: tf.LayersModel;
@@ -43,3 +51,13 @@ await new Runner({
 new Runner({ ...common, trainStep() {} });
 // @ts-expect-error A loss function must return a loss.
 new Runner({ ...common, loss: ({ x }) => ({ error: x }) });
+
+const evaluator = new Runner({
+  model,
+  loss: ({ x }: ImageBatch) => ({ loss: x.mean() }),
+  hooks: [new ClassificationHook(), new CocoHook()],
+});
+const folder = await imageFolder('photos', { size: [224, 224], batchSize: 8 });
+(await evaluator.evaluate({ folder })).loss satisfies number;
+(await evaluator.predict(folder)) satisfies tf.Tensor;
+(await evaluator.predict(folder, ({ y }) => ({ y }))).y satisfies tf.Tensor1D;
