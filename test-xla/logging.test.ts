@@ -1,10 +1,18 @@
 import { EventEmitter, once } from 'node:events';
 import { scratchDir } from '@pkg/harness';
 import { readEvents } from '@pkg/summary-writer';
-import { CheckpointHook, CosineLrHook, LoggerHook, TensorBoardHook } from '@pkg/trainer';
+import {
+  CheckpointHook,
+  ClassificationHook,
+  CosineLrHook,
+  dataLoader,
+  LoggerHook,
+  Runner,
+  TensorBoardHook,
+} from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
 import { afterEach, expect, test, vi } from 'vitest';
-import { cnn, device, pictures, train, watch } from './support';
+import { classify, cnn, device, pictures, train, watch } from './support';
 
 afterEach(() => vi.restoreAllMocks());
 

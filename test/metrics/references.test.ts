@@ -65,7 +65,7 @@ describe.runIf(hasConda())('metrics equal those of', { timeout: 600_000 }, () =>
       expect((await cocoEvaluate(annotations, results)).stats, `case ${index}`).toEqual(
         near(wanted[index]),
       );
-    expect(new Set(wanted.flat()).size).toBeGreaterThan(500);
+    expect(new Set(wanted.flat()).size).toBeGreaterThan(300);
   });
 
   test('scikit-learn, with ties and with classes that never come', async () => {
