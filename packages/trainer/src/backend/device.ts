@@ -29,7 +29,7 @@ export interface Device {
   /** @param isWorthStoring Whether a later process is likely to need the same program. */
   compile(program: Program, isWorthStoring: boolean): number;
   unload(program: number): void;
-  /** Takes a copy of the values before it returns. */
+  /** Takes a copy of the values before it returns, unless it can `borrow` them. */
   upload(values: tf.TypedArray, spec: Spec): number;
   /** Gives the buffers of the outputs. */
   launch(program: number, buffers: number[], packed: Int32Array, outputCount: number): number[];

@@ -21,5 +21,4 @@ export const ARRAYS: Record<ColumnType, Float32ArrayConstructor | Int32ArrayCons
 };
 
 /** The values of one key in a batch: numbers for a tensor, or a list of anything else. */
-export type StackedColumn =
-  { data: Float32Array<ArrayBuffer> | Int32Array<ArrayBuffer>; shape: number[] } | unknown[];
+export type StackedColumn = { data: Float32Array | Int32Array; shape: number[] } | unknown[];

@@ -3,9 +3,9 @@ import { pathToFileURL } from 'node:url';
 import { SidelogError } from '@pkg/shared/errors';
 import { integer, parseOptions } from '@pkg/shared/options';
 import { describe } from '@pkg/shared/text';
-import * as tf from '@tensorflow/tfjs';
+import type * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
-import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { BatchMemory } from './batch-memory.js';
 import { type BatchOptions, BatchPlan, batchEntries } from './batch-plan.js';
 import type { ColumnType, StackedColumn } from './columns.js';
 import { inOrder } from './in-order.js';
@@ -82,8 +82,7 @@ export class DataLoader<Batch> extends SeekableSource<Batch> {
   readonly #pool: LoaderPool;
   readonly #plan: BatchPlan;
   readonly #prefetch: number;
-  /** The memory of the last batch, if the backend has copied it, for a worker to fill again. */
-  #spare: ArrayBuffer[] = [];
+  readonly #memory = new BatchMemory();
 
   private constructor(pool: LoaderPool, length: number, plan: BatchPlan, prefetch: number) {
     super();
@@ -127,7 +126,7 @@ export class DataLoader<Batch> extends SeekableSource<Batch> {
 
   async *batchesFrom(offset: number, pass: Pass): AsyncGenerator<Sized<Batch>> {
     for await (const { batch, size } of inOrder(this.#requests(offset, pass), this.#prefetch))
-      yield { batch: this.#toTensors(batch), size };
+      yield { batch: this.#memory.toTensors(batch) as Batch, size };
   }
 
   /** Ends the workers now, instead of after a minute with nothing to do. */
@@ -138,20 +137,8 @@ export class DataLoader<Batch> extends SeekableSource<Batch> {
   *#requests(offset: number, pass: Pass): Generator<Promise<Sized<Record<string, StackedColumn>>>> {
     const { seed, epoch } = pass;
     for (const { indexes, size } of this.#plan.batchesFrom(offset, pass)) {
-      const task = { indexes, seed, epoch, spare: this.#spare.splice(0) };
+      const task = { indexes, seed, epoch, spare: this.#memory.take() };
       yield this.#pool.makeBatch(task).then((batch) => ({ batch, size }));
     }
-  }
-
-  #toTensors(columns: Record<string, StackedColumn>): Batch {
-    const spare: ArrayBuffer[] = [];
-    const entries = Object.entries(columns).map(([key, column]) => {
-      if (Array.isArray(column)) return [key, column];
-      spare.push(column.data.buffer);
-      return [key, tf.tensor(column.data, column.shape)];
-    });
-    // A lazy backend copies a tensor's values at once. Others may keep the very array.
-    if (lazyBackend()) this.#spare = spare;
-    return Object.fromEntries(entries);
   }
 }

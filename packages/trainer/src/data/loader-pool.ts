@@ -46,8 +46,7 @@ export class LoaderPool {
 
   async makeBatch(task: Task): Promise<Record<string, StackedColumn>> {
     if (this.#isClosed) throw new SidelogError('ERR_CLOSED', `${this.#owner}: it has been closed`);
-    const transferList = task.spare as never;
-    const answer: Answer = await this.#pool.run(task, { transferList }).catch((cause) => {
+    const answer: Answer = await this.#pool.run(task).catch((cause) => {
       throw this.#failure(`a worker failed on the samples ${describe([...task.indexes])}`, cause);
     });
     if (this.#crash) throw this.#failure('a worker failed', this.#crash.error);

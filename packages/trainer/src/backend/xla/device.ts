@@ -2,6 +2,7 @@ import { fromPlainError } from '@pkg/shared/errors';
 import type * as tf from '@tensorflow/tfjs';
 import type { Device, KernelTraits, Program } from '../device.js';
 import type { KernelCall, Spec } from '../graph.js';
+import { borrow } from '../loans.js';
 import { DeviceThread } from './device-thread.js';
 import { describeKernel } from './lowerings/table.js';
 import { programText } from './program-text.js';
@@ -102,9 +103,11 @@ export class XlaDevice implements Device {
     }
     const View = ARRAYS[dtype as NumericType];
     const byteLength = size * View.BYTES_PER_ELEMENT;
-    const block = this.#staging.take(byteLength);
-    new View(block as never, 0, size).set(values);
-    const bytes = new Uint8Array(block, 0, byteLength);
+    const { nextBatch } = this.#thread;
+    const isLent = borrow(values, () => this.#thread.isDone(nextBatch));
+    const block = isLent ? values.buffer : this.#staging.take(byteLength);
+    if (!isLent) new View(block as never, 0, size).set(values);
+    const bytes = new Uint8Array(block, isLent ? values.byteOffset : 0, byteLength);
     const buffer = ++this.#lastBuffer;
     this.#push({ kind: 'upload', buffer, bytes, shape, dtype: dtype as NumericType });
     this.counts.uploads++;

@@ -38,8 +38,10 @@ function decodePng(file: Buffer, height: number, width: number): Uint8Array | un
   if (!isPlain) return undefined;
   const { data } = PNG.sync.read(file);
   const pixels = new Uint8Array(3 * height * width);
-  for (let from = 0, to = 0; to < pixels.length; from++) {
-    for (let channel = 0; channel < 3; channel++) pixels[to++] = data[from++];
+  for (let from = 0, to = 0; to < pixels.length; from += 4, to += 3) {
+    pixels[to] = data[from];
+    pixels[to + 1] = data[from + 1];
+    pixels[to + 2] = data[from + 2];
   }
   return pixels;
 }

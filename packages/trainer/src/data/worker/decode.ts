@@ -25,6 +25,9 @@ const MAX_STRETCH = 4 / 3;
 const HARMLESS =
   /extraneous bytes before marker 0x(?!d[0-7])|invalid SOS parameters|unknown JFIF revision/i;
 
+// No picture comes twice in a row, so the cache would only cost time and memory.
+sharp.cache(false);
+
 /** A picture of any kind as upright sRGB bytes, with what is transparent in white. */
 export async function decode(file: Buffer, framing: Framing): Promise<Uint8Array> {
   const { height, width, leastArea } = framing;

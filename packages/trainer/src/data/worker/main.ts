@@ -18,7 +18,8 @@ export interface Task {
   readonly indexes: Int32Array;
   readonly seed: number;
   readonly epoch: number;
-  readonly spare: ArrayBuffer[];
+  /** Shared memory to fill. If this is absent, the batch must be in memory of its own. */
+  readonly spare: SharedArrayBuffer[] | undefined;
 }
 
 /** A batch, or the sample that kept it from being made. */
@@ -49,7 +50,7 @@ export default async function makeBatch({ indexes, seed, epoch, spare }: Task): 
   }
   const columns = stack.finish();
   const buffers = Object.values(columns).flatMap((column) =>
-    Array.isArray(column) ? [] : column.data.buffer,
+    !Array.isArray(column) && column.data.buffer instanceof ArrayBuffer ? column.data.buffer : [],
   );
   return move({ [transferableSymbol]: buffers, [valueSymbol]: { columns } }) as never;
 }

@@ -53,20 +53,21 @@ function finisher(
     ),
   );
   const values = new Float32Array(height * width * 3);
+  const black = randomShift > 0 ? values.map((_, at) => [red, green, blue][at % 3][0]) : [];
   const drawShift = (): number => Math.floor(Math.random() * (2 * randomShift + 1)) - randomShift;
   return (pixels) => {
     const [down, right] = [drawShift(), drawShift()];
     const stride = randomFlip && Math.random() < 0.5 ? -1 : 1;
     const firstColumn = (stride > 0 ? 0 : width - 1) - right;
-    for (let y = 0, to = 0; y < height; y++) {
-      const row = y - down;
-      const hasRow = row >= 0 && row < height;
-      for (let x = 0, column = firstColumn; x < width; x++, column += stride) {
-        const isInside = hasRow && column >= 0 && column < width;
-        const from = 3 * (row * width + column);
-        values[to++] = red[isInside ? pixels[from] : 0];
-        values[to++] = green[isInside ? pixels[from + 1] : 0];
-        values[to++] = blue[isInside ? pixels[from + 2] : 0];
+    if (down !== 0 || right !== 0) values.set(black);
+    const [left, end] = [Math.max(0, stride * right), Math.min(width, width + stride * right)];
+    for (let y = Math.max(0, down); y < Math.min(height, height + down); y++) {
+      let from = 3 * ((y - down) * width + firstColumn + stride * left);
+      for (let to = 3 * (y * width + left), last = 3 * (y * width + end); to < last; to += 3) {
+        values[to] = red[pixels[from]];
+        values[to + 1] = green[pixels[from + 1]];
+        values[to + 2] = blue[pixels[from + 2]];
+        from += 3 * stride;
       }
     }
     return values;

@@ -28,21 +28,25 @@ interface ColumnBuilder {
   finish(): Record<string, StackedColumn>;
 }
 
+type Allocate = (dtype: ColumnType, length: number) => Float32Array | Int32Array;
+
 const LEAST_PADDED_LENGTH = 8;
+/** A smaller column is not worth the keeping of a shared block. */
+const LEAST_SHARED_BYTES = 2 ** 14;
 
 /** Stacks samples into a batch. */
 export class Stack {
   readonly #size: number;
   readonly #stacking: Stacking;
-  readonly #spare: ArrayBuffer[];
+  readonly #spare: SharedArrayBuffer[] | undefined;
   readonly #builders = new Map<string, ColumnBuilder>();
   #count = 0;
 
-  /** @param spare The memory of earlier batches, which is quicker to fill than fresh memory. */
-  constructor(size: number, stacking: Stacking, spare: ArrayBuffer[]) {
+  /** @param spare The shared memory of an earlier batch. If it is absent, no memory is shared. */
+  constructor(size: number, stacking: Stacking, spare: SharedArrayBuffer[] | undefined) {
     this.#size = size;
     this.#stacking = stacking;
-    this.#spare = spare;
+    this.#spare = spare?.sort((a, b) => a.byteLength - b.byteLength);
   }
 
   add(sample: unknown): void {
@@ -70,7 +74,8 @@ export class Stack {
     for (const [key, value] of entries) {
       // An empty array is more likely a list with nothing in it than a tensor with no values.
       const isList = !asNumbers(value) || (Array.isArray(value) && value.length === 0);
-      if (Object.hasOwn(pad, key)) this.#builders.set(key, padded(key, this.#stacking));
+      if (Object.hasOwn(pad, key))
+        this.#builders.set(key, padded(key, this.#stacking, this.#allocate));
       else this.#builders.set(key, isList ? listed(key) : this.#even(key));
     }
     const stray = Object.keys({ ...pad, ...dtypes }).find((key) => !this.#builders.has(key));
@@ -87,11 +92,8 @@ export class Stack {
         const numbers = checkNumbers(key, value, this.#stacking);
         if (!first) {
           first = numbers;
-          const memory = this.#memory(4 * this.#size * numbers.data.length);
-          column = {
-            data: new ARRAYS[numbers.dtype](memory),
-            shape: [this.#size, ...numbers.shape],
-          };
+          const data = this.#allocate(numbers.dtype, this.#size * numbers.data.length);
+          column = { data, shape: [this.#size, ...numbers.shape] };
         }
         checkAlike(key, numbers, { ...first, shape: column.shape.slice(1) }, 0);
         column.data.set(numbers.data, row++ * numbers.data.length);
@@ -100,14 +102,17 @@ export class Stack {
     };
   }
 
-  #memory(byteLength: number): ArrayBuffer {
-    const index = this.#spare.findIndex((buffer) => buffer.byteLength === byteLength);
-    return index < 0 ? new ArrayBuffer(byteLength) : this.#spare.splice(index, 1)[0];
-  }
+  readonly #allocate: Allocate = (dtype, length) => {
+    const bytes = 4 * length;
+    if (!this.#spare || bytes < LEAST_SHARED_BYTES) return new ARRAYS[dtype](length);
+    const index = this.#spare.findIndex(({ byteLength }) => byteLength >= bytes);
+    const [block] = index < 0 ? [new SharedArrayBuffer(bytes)] : this.#spare.splice(index, 1);
+    return new ARRAYS[dtype](block as never, 0, length);
+  };
 }
 
 /** A column that is padded along its rows' first axis. Their own lengths go into `<key>Length`. */
-function padded(key: string, stacking: Stacking): ColumnBuilder {
+function padded(key: string, stacking: Stacking, allocate: Allocate): ColumnBuilder {
   const { pad, padTo } = stacking;
   const rows: Required<Numbers>[] = [];
   return {
@@ -128,7 +133,7 @@ function padded(key: string, stacking: Stacking): ColumnBuilder {
         Math.max(LEAST_PADDED_LENGTH, 2 ** Math.ceil(Math.log2(longest)));
       const shape = [length, ...rows[0].shape.slice(1)];
       const width = sizeOf(shape);
-      const data = new ARRAYS[rows[0].dtype](rows.length * width).fill(pad[key]);
+      const data = allocate(rows[0].dtype, rows.length * width).fill(pad[key]);
       for (const [index, row] of rows.entries()) data.set(row.data, index * width);
       return {
         [key]: { data, shape: [rows.length, ...shape] },
