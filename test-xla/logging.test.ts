@@ -224,3 +224,29 @@ test('a loader, groups, weighted batches and metrics give what they do on the pl
   }
   await data.close();
 });
+
+test("a loader's memory is filled again only once the device has read it", async () => {
+  const module =
+    'data:text/javascript,export const length = 40; export const sample = (index) => ({ x: new Float32Array(5000).fill(index) })';
+  const data = await dataLoader(module, { batchSize: 1, workers: 1, prefetch: 2 });
+  const upload = vi.spyOn(device, 'upload');
+  const pass = async (afterEach) => {
+    const batches = [];
+    for await (const { batch } of data.batchesFrom(0, {
+      epoch: 0,
+      seed: 0,
+      rank: 0,
+      worldSize: 1,
+    })) {
+      batches.push(batch.x);
+      await afterEach(batch.x);
+    }
+    expect(await tf.concat(batches).mean(1).round().array()).toEqual([...Array(40).keys()]);
+  };
+  await pass((x) => x.data());
+  // Its block has had later batches written into it.
+  expect(upload.mock.calls[0][0][0]).toBeGreaterThan(0);
+  // Such small uploads are not sent until something is read.
+  await pass(() => {});
+  await data.close();
+});

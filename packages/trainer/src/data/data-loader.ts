@@ -50,6 +50,10 @@ const schema = v.strictObject({
 
 const MAX_USUAL_WORKERS = 8;
 
+export function workersOf({ workers }: PoolOptions): number {
+  return workers ?? Math.min(availableParallelism(), MAX_USUAL_WORKERS);
+}
+
 /**
  * Batches of a module's samples, made by worker threads ahead of the training. It is sharded across
  * ranks, and seeks on resume.
@@ -99,10 +103,8 @@ export class DataLoader<Batch> extends SeekableSource<Batch> {
     options: DataLoaderOptions,
   ): Promise<DataLoader<Batch>> {
     const { data, dtypes = {}, pad = {}, padTo } = options;
-    const {
-      workers = Math.min(availableParallelism(), MAX_USUAL_WORKERS),
-      prefetch = workers + 2,
-    } = options;
+    const workers = workersOf(options);
+    const { prefetch = workers + 2 } = options;
     const setup = {
       module: module.href,
       data,

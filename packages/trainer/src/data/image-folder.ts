@@ -7,7 +7,7 @@ import { describe } from '@pkg/shared/text';
 import type * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import { channelDeviations, channelMeans } from './channels.js';
-import { DataLoader, type PoolOptions, poolEntries } from './data-loader.js';
+import { DataLoader, type PoolOptions, poolEntries, workersOf } from './data-loader.js';
 import { listPictures } from './picture-files.js';
 import type { PictureSet } from './worker/pictures.js';
 
@@ -44,6 +44,7 @@ export type ImageFolder = DataLoader<ImageBatch> & {
 
 const MAX_SIDE = 16_384;
 const USUAL_LEAST_AREA = 0.25;
+const USUAL_LIBUV_THREADS = 4;
 const side = integer(1, MAX_SIDE);
 
 const schema = v.strictObject({
@@ -91,6 +92,7 @@ export async function imageFolder(
     labels: Int32Array.from(labels),
     framing: { height, width, fit, leastArea },
     finishing: { randomShift, randomFlip, mean, std },
+    forksDecoder: workersOf(rest) > Number(process.env.UV_THREADPOOL_SIZE ?? USUAL_LIBUV_THREADS),
   };
   const module = new URL('./worker/pictures.js', import.meta.url);
   const loader = await DataLoader.open<ImageBatch>('imageFolder', module, {

@@ -1,6 +1,6 @@
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { scratchDir } from '@pkg/harness';
+import { scratchDir, waitFor } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
 import sharp from 'sharp';
@@ -250,6 +250,30 @@ test('names a damaged picture, one that cannot be read, and a folder with none',
   await expect(open(await folderOf({ 'a/b.BMP': 'BM' }))).rejects.toThrow(/b\.BMP.* convert it/);
   await expect(open(await folderOf({ 'a.png': dot }))).rejects.toThrow(/a folder for each class/);
   await expect(open('absent')).rejects.toThrow(/cannot read the folder.*absent/);
+});
+
+test('with more workers than libuv has threads, processes decode alike and end with the loader', async () => {
+  const decoders = () =>
+    readdirSync('/proc/self/task')
+      .flatMap(
+        (task) => readFileSync(`/proc/self/task/${task}/children`, 'utf8').match(/\d+/g) ?? [],
+      )
+      .filter((pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('decoder-main'));
+  const root = await folderOf({
+    'a/a.png': ramp(64, 48),
+    'b/b.png': ramp(20, 90),
+    'c/c.jpg': '<html>',
+  });
+  const options = { batchSize: 2, randomCrop: true, prefetch: 1 };
+  const inThreads = await levelsOf(await open(root, options));
+  expect(decoders()).toEqual([]);
+  const folder = await open(root, { ...options, workers: 5 });
+  expect(await levelsOf(folder)).toEqual(inThreads);
+  expect(decoders()).toHaveLength(1);
+  const second = folder.batchesFrom(1, { epoch: 0, seed: 1, rank: 0, worldSize: 1 }).next();
+  await expect(second).rejects.toThrow(/c\.jpg: .*unsupported image format/);
+  await folder.close();
+  await waitFor('the decoders to end', () => decoders().length === 0);
 });
 
 test('folders must agree on class numbers, and checkpoints have the names', async () => {

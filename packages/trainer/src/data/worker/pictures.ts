@@ -2,7 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { messageOf } from '@pkg/shared/errors';
 import type { Samples } from '../samples.js';
-import { decode, type Framing } from './decode.js';
+import { decodeSmall } from './decode-small.js';
+import { resizeInProcess } from './decoder-process.js';
+import type { Crop, Framing } from './resize.js';
 
 /** What is done to a picture once it has its size. */
 interface Finishing {
@@ -20,7 +22,15 @@ export interface PictureSet {
   readonly labels: Int32Array;
   readonly framing: Framing;
   readonly finishing: Finishing;
+  /** Whether each worker has a process of its own for sharp. */
+  readonly forksDecoder: boolean;
 }
+
+/** A random crop is up to this many times wider, or taller, than the whole. */
+const MAX_STRETCH = 4 / 3;
+
+/** sharp is loaded for the first picture that needs it. */
+let resizing: Promise<typeof import('./resize.js')> | undefined;
 
 export default function openPictures(set: PictureSet): Samples {
   const { pathEnds, labels, framing } = set;
@@ -32,12 +42,34 @@ export default function openPictures(set: PictureSet): Samples {
     async sample(index) {
       const path = pathBytes.toString('utf8', pathEnds[index - 1] ?? 0, pathEnds[index]);
       try {
-        const data = finish(await decode(readFileSync(path), framing));
+        const data = finish(await decode(readFileSync(path), set));
         return { x: { data, shape }, y: labels[index] };
       } catch (cause) {
         throw new Error(`cannot read ${path}: ${messageOf(cause).split('\n')[0]}`, { cause });
       }
     },
+  };
+}
+
+async function decode(file: Buffer, { framing, forksDecoder }: PictureSet): Promise<Uint8Array> {
+  const { height, width, leastArea } = framing;
+  const small = leastArea === undefined && decodeSmall(file, height, width);
+  if (small) return small;
+  const job = { file, framing, crop: leastArea === undefined ? undefined : drawCrop(leastArea) };
+  if (forksDecoder) return resizeInProcess(job);
+  resizing ??= import('./resize.js');
+  return (await resizing).resize(job);
+}
+
+function drawCrop(leastArea: number): Crop {
+  const area = leastArea + (1 - leastArea) * Math.random();
+  const widest = Math.min(MAX_STRETCH, 1 / area);
+  const stretch = widest ** (2 * Math.random() - 1);
+  return {
+    height: Math.sqrt(area / stretch),
+    width: Math.sqrt(area * stretch),
+    down: Math.random(),
+    across: Math.random(),
   };
 }
 

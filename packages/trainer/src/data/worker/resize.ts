@@ -1,6 +1,5 @@
 import { messageOf } from '@pkg/shared/errors';
 import sharp from 'sharp';
-import { decodeSmall } from './decode-small.js';
 
 /** Which part of a picture is wanted, and at what size. */
 export interface Framing {
@@ -12,15 +11,20 @@ export interface Framing {
 }
 
 /** A part of a picture, in shares of its sides. `down` and `across` are 0 to 1 of the room it has. */
-interface Crop {
+export interface Crop {
   height: number;
   width: number;
   down: number;
   across: number;
 }
 
-/** A random crop is up to this many times wider, or taller, than the whole. */
-const MAX_STRETCH = 4 / 3;
+/** One picture's work. */
+export interface Resizing {
+  readonly file: Uint8Array;
+  readonly framing: Framing;
+  readonly crop: Crop | undefined;
+}
+
 /** libjpeg's warnings about the files of some cameras, whose pixels are all there. */
 const HARMLESS =
   /extraneous bytes before marker 0x(?!d[0-7])|invalid SOS parameters|unknown JFIF revision/i;
@@ -29,35 +33,18 @@ const HARMLESS =
 sharp.cache(false);
 
 /** A picture of any kind as upright sRGB bytes, with what is transparent in white. */
-export async function decode(file: Buffer, framing: Framing): Promise<Uint8Array> {
-  const { height, width, leastArea } = framing;
-  const small = leastArea === undefined && decodeSmall(file, height, width);
-  if (small) return small;
-  const crop = leastArea === undefined ? undefined : drawCrop(leastArea);
-  return resize(file, framing, crop, 'warning').catch((error) => {
-    if (HARMLESS.test(messageOf(error))) return resize(file, framing, crop, 'error');
+export function resize(job: Resizing): Promise<Uint8Array> {
+  return attempt(job, 'warning').catch((error) => {
+    if (HARMLESS.test(messageOf(error))) return attempt(job, 'error');
     throw error;
   });
 }
 
-function drawCrop(leastArea: number): Crop {
-  const area = leastArea + (1 - leastArea) * Math.random();
-  const widest = Math.min(MAX_STRETCH, 1 / area);
-  const stretch = widest ** (2 * Math.random() - 1);
-  return {
-    height: Math.sqrt(area / stretch),
-    width: Math.sqrt(area * stretch),
-    down: Math.random(),
-    across: Math.random(),
-  };
-}
-
-async function resize(
-  file: Buffer,
-  { height, width, fit }: Framing,
-  crop: Crop | undefined,
+async function attempt(
+  { file, framing, crop }: Resizing,
   failOn: 'warning' | 'error',
 ): Promise<Uint8Array> {
+  const { height, width, fit } = framing;
   const picture = sharp(file, { autoOrient: true, failOn });
   if (!crop) picture.resize(width, height, { fit, kernel: 'linear' });
   else {
