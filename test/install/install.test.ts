@@ -105,6 +105,14 @@ describe.each([
     expect(await app.bin('tfjs-trainer', 'doctor')).toContain('tfjs-trainer setup');
   });
 
+  test('does without sharp, until imageFolder says how to get it', async () => {
+    app.write(
+      'pictures.mjs',
+      "import { imageFolder } from '@pkg/trainer';\nawait imageFolder('.', { size: 8, batchSize: 1 });",
+    );
+    expect((await app.attempt('node', 'pictures.mjs')).stderr).toContain('run `npm install sharp`');
+  });
+
   test('type-checks in a strict consumer', async () => {
     const sources = [
       ...samples,

@@ -2,11 +2,11 @@ import { join } from 'node:path';
 import { hasConda, ROOT_DIR, runNode, scratchDir, TensorBoard } from '@pkg/harness';
 import { expect, test } from 'vitest';
 
-async function runExample(name, flag) {
+async function runExample(name, ...flags) {
   const workDir = scratchDir();
   const { code, stdout, stderr } = await runNode([
     join(ROOT_DIR, 'examples/dist', name, 'main.js'),
-    flag,
+    ...flags,
     `--work-dir=${workDir}`,
   ]);
   expect({ code, stderr }).toEqual({ code: 0, stderr: expect.not.stringContaining('Warning') });
@@ -38,7 +38,11 @@ test.runIf(hasConda())(
 );
 
 test.runIf(hasConda())('the transformer lowers its perplexity, and writes text', async () => {
-  const { stdout } = await runExample('characters', '--max-iters=100');
+  const { stdout } = await runExample(
+    'characters',
+    '--max-iters=100',
+    `--text=${join(ROOT_DIR, 'LICENSE')}`,
+  );
   const [before, after] = numbersIn(stdout, /^val .*perplexity (\S+)/gm);
   expect(after, stdout).toBeLessThan(before / 4);
   expect(Math.log(after)).toBeCloseTo(numbersIn(stdout, /^val .*loss (\S+)/gm)[1], 2);

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { hasConda, Minio, runScript, scratchDir } from '@pkg/harness';
-import { push } from '@pkg/s3-sync';
+import { pull, push } from '@pkg/s3-sync';
+import { readEvents } from '@pkg/summary-writer';
 import {
   CheckpointHook,
   findCheckpoint,
@@ -9,6 +10,7 @@ import {
   loadMetadata,
   loadWeights,
   Runner,
+  TensorBoardHook,
   tfNode,
   useBackend,
 } from '@pkg/trainer';
@@ -24,7 +26,7 @@ test.runIf(hasConda())('checkpoints and saved models are found and loaded in S3'
   const Bucket = await minio.createBucket();
   const s3Dir = `s3://${Bucket}/runs/a`;
   const [model, batches] = [build(), [{ x: tf.ones([1, 1]) }]];
-  const { workDir } = await new Runner({
+  const runner = new Runner({
     model,
     optimizer: tf.train.sgd(0.1),
     loss: ({ x }, { iter }) => ({ loss: model.apply(x).sum(), top1: -iter }),
@@ -33,8 +35,16 @@ test.runIf(hasConda())('checkpoints and saved models are found and loaded in S3'
     workDir: scratchDir(),
     s3Dir,
     quiet: true,
-    hooks: [new CheckpointHook({ monitor: 'top1' })],
-  }).run({ train: batches, val: batches });
+    hooks: [new TensorBoardHook(), new CheckpointHook({ monitor: 'top1' })],
+  });
+  const { workDir } = await runner.run({ train: batches, val: batches });
+  await runner.evaluate(batches);
+  const pulled = scratchDir();
+  await pull(s3Dir, pulled);
+  const steps = [];
+  for await (const { tag, step } of readEvents(pulled))
+    if (tag?.startsWith('top1/')) steps.push(`${tag} ${step}`);
+  expect(steps.slice(-2)).toEqual(['top1/val 4', 'top1/test 4']);
 
   const best = await findCheckpoint(`${s3Dir}/`, 'best');
   expect(best).toBe(`${s3Dir}/checkpoints/iter-00000001`);

@@ -39,7 +39,9 @@ const files = flags.text
   ? [given(flags.text) as string]
   : pages.map((name) => new URL(name, manual));
 const text = files.map((file) => readFileSync(file, 'utf8')).join('\n');
-const lines = text.match(new RegExp(`\\S.{0,${CONTEXT - 2}}(?!\\S)`, 'gu')) ?? [];
+// Code and tables are left out.
+const prose = text.replace(/^```[\s\S]*?^```|^\|.*/gm, '');
+const lines = prose.match(new RegExp(`\\S.{0,${CONTEXT - 2}}(?!\\S)`, 'gu')) ?? [];
 const vocabulary = [...new Set(`\n${lines.join('')}`)].sort();
 
 const [train, val] = await Promise.all(

@@ -1,5 +1,6 @@
 import { SidelogError } from '@pkg/shared/errors';
 import type * as tf from '@tensorflow/tfjs';
+import { knownClassesOf, rememberClasses } from './checkpoint/known-classes.js';
 import { applyCorrections } from './corrections/apply.js';
 import { classesOf, type DataSource } from './data/source.js';
 import { evaluationHooks, withDefaultHooks } from './default-hooks.js';
@@ -68,6 +69,7 @@ export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
     const context = await this.#alone(() => {
       this.#hasRun = true;
       this.#classes = classes;
+      rememberClasses(settings.model, classes);
       return executeRun(settings, job, this.#hooks, async (loop) => {
         await train(loop);
         const { workDir, subRun, iter, epoch } = loop.context;
@@ -82,9 +84,9 @@ export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
    * may be called any number of times, before or after {@link run} or without it.
    */
   async evaluate(data: ValData<Batch>): Promise<Record<string, number>> {
-    const { loss, valStep, workDir, s3Dir } = this.#settings;
+    const { model, loss, valStep, workDir, s3Dir } = this.#settings;
     if (!loss && !valStep) throw refuse('evaluate needs loss or valStep');
-    const [after, classes] = [this.#ended, this.#classes];
+    const [after, classes] = [this.#ended, knownClassesOf(model) ?? this.#classes];
     const valSets = toValSets(needed(data), classes);
     const hasFiles =
       Boolean(after ?? workDir ?? s3Dir) || this.#given.some((hook) => hook instanceof LoggerHook);

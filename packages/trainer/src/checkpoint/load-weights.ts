@@ -6,10 +6,12 @@ import { callback, parseOptions } from '@pkg/shared/options';
 import { describe, printable } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
+import { classesOf } from '../data/source.js';
 import { assignValues } from '../step/tensors.js';
 import { isTrainee, type Variables, type Weight, WeightSet } from '../step/weights.js';
 import { MANIFEST, MODEL } from './format.js';
-import { firstWhole, readSavedModel } from './load-model.js';
+import { rememberClasses } from './known-classes.js';
+import { firstWhole, loadMetadata, readSavedModel } from './load-model.js';
 import { type ReadOptions, readEntries, toPlace, withFolder } from './places.js';
 import { pairByName } from './weight-names.js';
 
@@ -68,10 +70,8 @@ export async function loadWeights(
   const { skip, rename, strict, log } = parseOptions('loadWeights', schema, options);
   const weights = weightsOf(target);
   const place = toPlace('loadWeights', source);
-  const stored = (await readWeights(place, options)).map((each) => ({
-    ...each,
-    name: rename(each.name),
-  }));
+  const { weights: found, metadata } = await readSource(place, options);
+  const stored = found.map((each) => ({ ...each, name: rename(each.name) }));
   const pairs = pairByName(weights.map(nameOf), stored.map(nameOf));
   const isSkipped = (name: string): boolean => skip !== undefined && name.search(skip) >= 0;
   const paired = new Set(pairs.values());
@@ -100,6 +100,9 @@ export async function loadWeights(
     throw new SidelogError('ERR_CHECKPOINT_MISMATCH', printable(message));
   }
   for (const [variable, values] of fills) assignValues(variable, values);
+  // A model that keeps any weight of its own, such as a new head, may be for other classes.
+  if (target instanceof tf.LayersModel)
+    rememberClasses(target, fills.length === weights.length ? classesOf(metadata) : undefined);
   if (faults)
     log(printable(`Loaded ${fills.length} of ${weights.length} weights from ${place}. ${faults}`));
   return report;
@@ -115,7 +118,10 @@ function weightsOf(target: tf.LayersModel | Variables): Weight[] {
   );
 }
 
-function readWeights(place: string, options: ReadOptions): Promise<Stored[]> {
+function readSource(
+  place: string,
+  options: ReadOptions,
+): Promise<{ weights: Stored[]; metadata: unknown }> {
   const file = /\.json$/i.test(place) ? basename(place) : undefined;
   const parent = file ? place.slice(0, -file.length) : place;
   // The place may be a whole run's by mistake.
@@ -123,9 +129,13 @@ function readWeights(place: string, options: ReadOptions): Promise<Stored[]> {
   return withFolder(parent, options, isNeeded, async (folder) => {
     const isCheckpoint =
       [MODEL, MANIFEST].includes(file ?? MODEL) && existsSync(join(folder, MANIFEST));
-    if (!isCheckpoint) return decode(await readSavedModel(place, join(folder, file ?? MODEL)));
+    if (!isCheckpoint) {
+      const artifacts = await readSavedModel(place, join(folder, file ?? MODEL));
+      return { weights: await decode(artifacts), metadata: artifacts.userDefinedMetadata };
+    }
     const { readCheckpoint } = await import('./worker/files.js');
-    return (await firstWhole([place], () => readCheckpoint(folder))).result.snapshot.weights;
+    const { result } = await firstWhole([place], () => readCheckpoint(folder));
+    return { weights: result.snapshot.weights, metadata: await loadMetadata(folder) };
   });
 }
 

@@ -59,10 +59,11 @@ export function isEndless(source: DataSource<unknown> | undefined): boolean {
   return source instanceof tf.data.Dataset && source.size === Number.POSITIVE_INFINITY;
 }
 
-/** The names of a source's classes, if it has them as `imageFolder` does. */
-export function classesOf(source: DataSource<unknown> | undefined): readonly string[] | undefined {
-  const { classes } = Object(source);
-  return Array.isArray(classes) ? classes : undefined;
+/** The names of the classes of a source such as an `imageFolder`, or of a run's metadata. */
+export function classesOf(holder: unknown): readonly string[] | undefined {
+  const { classes } = Object(holder);
+  const areNames = Array.isArray(classes) && classes.every((name) => typeof name === 'string');
+  return areNames ? classes : undefined;
 }
 
 /** What takes the batches that a pass makes and does not give. */

@@ -1,11 +1,6 @@
 // Counts a classifier's answers, as plain data that ranks can exchange.
 import { SidelogError } from '@pkg/shared/errors';
-
-/** Flat numbers in row-major order, and their shape. */
-interface Shaped {
-  data: ArrayLike<number>;
-  shape: readonly number[];
-}
+import type { Shaped } from '../detection/head-outputs.js';
 
 /** One batch of a classifier's scores, and the truth. */
 export interface Answers {

@@ -211,6 +211,10 @@ async function openFiles(opening: Opening): Promise<Files> {
   defer(() => directory.close());
 
   if (!job.train) {
+    if (resume && !job.after)
+      logger.warn(
+        'Only run resumes, so this evaluates the weights as they are; loadWeights loads others',
+      );
     const logs = await RunLogs.start({
       directory,
       logger,

@@ -13,11 +13,15 @@ export async function validate(loop: Loop): Promise<boolean> {
   const validation: Validation = { innerIter: 0, buffer: new MetricBuffer() };
   const window = validation.buffer.window();
   activity.validation = validation;
+  // Hooks may run the model too, and must not touch the states that training goes on from.
+  const restoreLayerStates = loop.layerStates.setAside();
   try {
     await call(loop, 'beforeValEpoch');
     const metrics: Record<string, number> = {};
-    for (const set of loop.valSets) {
-      if (!(await validateSet(loop, validation, set))) return false;
+    for (const [index, set] of loop.valSets.entries()) {
+      // Each set starts from zeros, as the first does.
+      const restore = index > 0 ? loop.layerStates.setAside() : undefined;
+      if (!(await validateSet(loop, validation, set).finally(restore))) return false;
       await validation.buffer.settle();
       await validation.buffer.endIter();
       for (const [key, mean] of Object.entries(meansOf(mergeTotals(cluster, window.totals))))
@@ -35,6 +39,7 @@ export async function validate(loop: Loop): Promise<boolean> {
   } finally {
     validation.buffer.dispose();
     activity.validation = undefined;
+    restoreLayerStates();
   }
 }
 
@@ -44,7 +49,6 @@ async function validateSet(loop: Loop, validation: Validation, set: ValSet): Pro
   const feed = new Feed(set.source, { seed, rank, worldSize }, { pass: progress.epoch, offset: 0 });
   const { onStop } = ending;
   ending.onStop = () => ending.isUrgent && feed.interrupt();
-  const restoreLayerStates = loop.layerStates.setAside();
   const earlierIters = validation.innerIter;
   validation.set = set.name;
   try {
@@ -58,7 +62,6 @@ async function validateSet(loop: Loop, validation: Validation, set: ValSet): Pro
     validation.set = undefined;
     activity.endIter();
     feed.close();
-    restoreLayerStates();
     ending.onStop = onStop;
   }
 }

@@ -11,6 +11,7 @@ import {
   loadCheckpointModel,
   loadMetadata,
   loadWeights,
+  Runner,
 } from '../../dist/index.js';
 import {
   counting,
@@ -168,4 +169,23 @@ test('a model is saved and loaded by path, with or without file://', async () =>
     for (const path of [folder, `${folder}/model.json`])
       expect(weightsOf(await tf.loadLayersModel(path))).toEqual(weightsOf(trained.model));
   }
+});
+
+test('a model that comes from a checkpoint is not evaluated on classes that are numbered otherwise', async () => {
+  const { train, val } = regressionData();
+  const options = regression({ maxIters: 1, resume: true });
+  const { workDir, model } = await run(options, {
+    train: Object.assign(train, { classes: ['ant', 'bee'] }),
+  });
+  const source = await findCheckpoint(workDir);
+  const [filled, partly] = [noisyModel(), noisyModel()];
+  await loadWeights(filled, source);
+  await loadWeights(partly, source, { skip: /bias/ });
+  const evaluate = (each) =>
+    new Runner(regression({ quiet: true }, each)).evaluate(
+      Object.assign(val, { classes: ['bee'] }),
+    );
+  for (const each of [model, filled, await loadCheckpointModel(source)])
+    await expect(evaluate(each)).rejects.toThrow(/class 0 is 'bee' .* but 'ant' to the model/);
+  expect(await evaluate(partly)).toHaveProperty('loss');
 });

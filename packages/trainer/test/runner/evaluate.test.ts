@@ -9,6 +9,7 @@ import {
   findCheckpoint,
   Runner,
   TensorBoardHook,
+  withSeed,
 } from '../../dist/index.js';
 import {
   counting,
@@ -200,4 +201,22 @@ test('under valAtStart the first weights can be the best, and a run resumes from
   expect(weightsOf(model)).toEqual(weightsOf((await resumable(options)()).model));
   expect(await findCheckpoint(workDir, 'best')).toMatch(/iter-00000000$/);
   expect(readdirSync(`${workDir}/checkpoints`)).toHaveLength(2);
+});
+
+test('each set starts a stateful layer from zeros, and neither they nor a hook touch its training state', async () => {
+  const x = tf.ones([1, 2, 1]);
+  const trained = async (val, hooksOf = () => []) => {
+    const rnn = { units: 2, stateful: true, batchInputShape: x.shape };
+    const model = withSeed(1, () => tf.sequential({ layers: [tf.layers.simpleRNN(rnn)] }));
+    const loss = (_, { training }) => ({ loss: model.apply(x, { training }).sum() });
+    return run(regression({ loss, maxEpochs: 3, hooks: hooksOf(model) }, model), {
+      train: [{ x }],
+      val,
+    });
+  };
+  const { model, valMetrics } = await trained({ a: [{ x }], b: [{ x }] }, (own) => [
+    { afterValEpoch: () => own.resetStates() },
+  ]);
+  expect(valMetrics['b/loss']).toBe(valMetrics['a/loss']);
+  expect(weightsOf(model)).toEqual(weightsOf((await trained(undefined)).model));
 });
