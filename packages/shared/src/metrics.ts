@@ -4,11 +4,18 @@ export type Mode = 'min' | 'max';
 const LOWER_IS_BETTER =
   /loss|error|perplexity|mse|mae|(?<![a-z])(mape|nll|ppl|[wc]er|err)(?![a-z])/i;
 const HIGHER_IS_BETTER =
-  /acc(?!um)|auc|f1|precision|recall|(?<!prev)iou|reward|bleu|psnr|ssim|(?<![a-z])(m?ap|top[_-]?\d+)(?![a-z])/i;
+  /acc(?!um)|auc|f1|precision|recall|(?<!prev)iou|bleu|psnr|ssim|(?<![a-z])(m?a[pr]|top[_@-]?(\d+|k))(?![a-z])/i;
+/** A name such as `f1/cat`, in which the class says nothing of the metric. */
+const OF_ONE_CLASS = /(^|\/)(precision|recall|f1|auc|AP)\//;
 
 /** The mode that a metric's name implies, if it does. */
 export function modeOf(name: string): Mode | undefined {
-  const words = name.replace(/([a-z]{2})([A-Z])/g, '$1 $2');
-  if (LOWER_IS_BETTER.test(words)) return 'min';
-  return HIGHER_IS_BETTER.test(words) ? 'max' : undefined;
+  if (OF_ONE_CLASS.test(name)) return 'max';
+  // The name of a validation set, which comes first, must not outvote that of its metric.
+  for (const part of name.split('/').reverse()) {
+    const words = part.replace(/([a-z]{2})([A-Z])/g, '$1 $2');
+    if (LOWER_IS_BETTER.test(words)) return 'min';
+    if (HIGHER_IS_BETTER.test(words)) return 'max';
+  }
+  return undefined;
 }

@@ -3,7 +3,7 @@ import { parseOptions } from '@pkg/shared/options';
 import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
-import { runsAhead } from '../trace/lazy/lazy-backend.js';
+import { lazyBackend } from '../trace/lazy/lazy-backend.js';
 import { type BatchOptions, BatchPlan, batchEntries } from './batch-plan.js';
 import { ARRAYS, type ColumnType, type NumberArray, usualTypeOf } from './columns.js';
 import { type Pass, SeekableSource, type Sized } from './source.js';
@@ -70,9 +70,9 @@ function gather(column: Column, rows: Int32Array): tf.Tensor {
   return tf.tensor(values, [rows.length, ...shape.slice(1)], dtype);
 }
 
-/** XLA copies a tensor's values at once, so there one array serves every batch. */
+/** A lazy backend copies a tensor's values at once, so there one array serves every batch. */
 function memoryFor(byteLength: number): ArrayBuffer {
-  if (!runsAhead()) return new ArrayBuffer(byteLength);
+  if (!lazyBackend()) return new ArrayBuffer(byteLength);
   if (scratch.byteLength < byteLength) scratch = new ArrayBuffer(byteLength);
   return scratch;
 }

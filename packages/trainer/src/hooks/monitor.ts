@@ -1,4 +1,5 @@
 import { SidelogError } from '@pkg/shared/errors';
+import { modeOf } from '@pkg/shared/metrics';
 import { describe } from '@pkg/shared/text';
 import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
@@ -121,19 +122,4 @@ export class Monitor {
       `${this.#owner}: monitoring ${describe(this.key)} ${fault}`,
     );
   }
-}
-
-const FALLS = /loss|error|mse|mae|perplexity|(^|[^a-z])(err|ppl)(?![a-z])/i;
-const RISES = /acc|auc|f1|precision|recall|iou|(^|[^a-z])(m?a[pr]|top[_@-]?(\d+|k))(?![a-z])/i;
-/** A key such as `f1/cat`, in which the class's name says nothing of the metric. */
-const OF_ONE_CLASS = /(^|\/)(precision|recall|f1|auc|AP)\//;
-
-function modeOf(key: string): 'min' | 'max' | undefined {
-  if (OF_ONE_CLASS.test(key)) return 'max';
-  // The name of a validation set, which comes first, must not outvote that of its metric.
-  for (const name of [key.slice(key.lastIndexOf('/') + 1), key]) {
-    if (FALLS.test(name)) return 'min';
-    if (RISES.test(name)) return 'max';
-  }
-  return undefined;
 }

@@ -21,7 +21,7 @@ export function customStep(
   return {
     train(request) {
       let outputs: Outputs = {};
-      executor.train(() => {
+      executor.run(() => {
         const step = (): Outputs =>
           keepingConstraints(variables, () => run('trainStep', trainStep, request));
         outputs = request.gradients ? keepingGradients(weights, request.gradients, step) : step();
@@ -30,7 +30,7 @@ export function customStep(
     },
     validate(request) {
       let outputs: Outputs = {};
-      executor.validate(() => {
+      executor.run(() => {
         outputs = run('valStep', valStep, request);
       });
       return outputs;

@@ -35,11 +35,7 @@ export class Executor {
     backend?.programs.resetCounts();
   }
 
-  validate(work: () => void): void {
-    this.train(work);
-  }
-
-  train(work: () => void): void {
+  run(work: () => void): void {
     const backend = lazyBackend();
     if (backend) this.#runAsProgram(backend, work);
     else tf.tidy(work);

@@ -53,7 +53,7 @@ export class GradientStep implements Step {
     const isDirect = this.#accumulate === 1 && this.#cluster.worldSize === 1;
     const outputs: Outputs = {};
     try {
-      this.#executor.train(() => {
+      this.#executor.run(() => {
         const gradients = this.#backward(request, trainable, outputs);
         if (isDirect) this.#apply(trainable, gradients, outputs);
         else {
@@ -76,7 +76,7 @@ export class GradientStep implements Step {
 
   validate(request: StepRequest): Outputs {
     const outputs: Outputs = {};
-    this.#executor.validate(() => void this.#forward(request, outputs));
+    this.#executor.run(() => void this.#forward(request, outputs));
     return outputs;
   }
 
@@ -142,7 +142,7 @@ export class GradientStep implements Step {
   async #applySum(outputs: Outputs | undefined): Promise<void> {
     const trainable = this.#weights.trainable();
     if (this.#cluster.worldSize > 1) await sumGradients(this.#cluster, trainable, this.#sum);
-    this.#executor.train(() => this.#apply(trainable, this.#sum.take(), outputs));
+    this.#executor.run(() => this.#apply(trainable, this.#sum.take(), outputs));
   }
 
   #apply(trainable: Weight[], gradients: Gradients, outputs: Outputs | undefined): void {

@@ -98,8 +98,8 @@ test.each([
     'max',
     'mAP mAP50 mAP_small val_mAP bbox_mAP AP AR100 top1 top5 Top-1 top_k f1 macro_f1 auc lossy/top1 f1/glossy',
   ],
-  ['min', 'perplexity ppl val_ppl top1_error top5_err accents/loss loss/box'],
-  [undefined, 'reward mape heatmap topic variance'],
+  ['min', 'perplexity mape ppl val_ppl top1_error top5_err accents/loss loss/box'],
+  [undefined, 'reward heatmap topic variance'],
 ])('monitor knows that the better way is %s for %s', async (mode, keys) => {
   for (const monitor of keys.split(' ')) {
     if (!mode) {

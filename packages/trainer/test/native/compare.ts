@@ -38,7 +38,7 @@ export function play(scenario, compile, tamper?) {
   const executor = new Executor({ compile }, { warn: (line) => lines.push(line) });
   const run = (step) => {
     let result: tf.TensorContainer;
-    executor.train(() => {
+    executor.run(() => {
       result = step();
       for (const each of [result].flat()) if (each instanceof tf.Tensor) tf.keep(each);
     });

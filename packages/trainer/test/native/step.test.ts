@@ -36,7 +36,7 @@ test('says once that another backend is not compiled, and only if it was asked t
     const lines = [];
     const executor = new Executor({ compile }, { warn: (line) => lines.push(line) });
     const steps = [];
-    times(3, (i) => executor.train(() => steps.push(i)));
+    times(3, (i) => executor.run(() => steps.push(i)));
     expect(steps).toEqual([0, 1, 2]);
     expect(lines).toEqual(expected);
   }

@@ -1,7 +1,7 @@
 import type { Binding, NativeBackend } from './binding.js';
 
 /** No allocation starts this many bytes before an address that TensorFlow takes as aligned. */
-const SKEW = 4;
+export const SKEW = 4;
 /** Most uploads pass through here, and so allocate nothing. */
 const scratch = new ArrayBuffer(4 * 2 ** 20);
 
@@ -20,6 +20,7 @@ export function copyUploads(backend: NativeBackend): void {
 }
 
 function misaligned<Values extends Float32Array | Int32Array | Uint8Array>(values: Values): Values {
+  if (values.byteOffset === SKEW) return values;
   const size = SKEW + values.byteLength;
   const memory = size <= scratch.byteLength ? scratch : new ArrayBuffer(size);
   // A `Buffer` must not be made with its own constructor.

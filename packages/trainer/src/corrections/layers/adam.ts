@@ -26,7 +26,7 @@ export function adamStep(
   adam: Adam,
 ): (weight: tf.Variable, gradient: tf.Tensor, position: number) => void {
   const { beta1, beta2 } = adam;
-  const correction = tf.sqrt(tf.sub(1, adam.accBeta2));
+  const correction = tf.pow(tf.sub(1, adam.accBeta2), 0.5);
   const rate = tf.div(tf.mul(correction, adam.learningRate), tf.sub(1, adam.accBeta1));
   const epsilon = tf.mul(correction, adam.epsilon);
 

@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import { describe } from '@pkg/shared/text';
+import { SKEW } from '../../backend/native/uploads.js';
 import {
   ARRAYS,
   type ColumnType,
@@ -103,11 +104,12 @@ export class Stack {
   }
 
   readonly #allocate: Allocate = (dtype, length) => {
-    const bytes = 4 * length;
+    // Native TensorFlow copies an array at this offset by itself, which spares the thread a second copy.
+    const bytes = SKEW + 4 * length;
     if (!this.#spare || bytes < LEAST_SHARED_BYTES) return new ARRAYS[dtype](length);
     const index = this.#spare.findIndex(({ byteLength }) => byteLength >= bytes);
     const [block] = index < 0 ? [new SharedArrayBuffer(bytes)] : this.#spare.splice(index, 1);
-    return new ARRAYS[dtype](block as never, 0, length);
+    return new ARRAYS[dtype](block as never, SKEW, length);
   };
 }
 

@@ -132,7 +132,8 @@ export class LazyBackend extends tf.KernelBackend {
     if (this.trace) throw new Untraceable('it makes a large tensor in JavaScript');
     const value = this.create(spec);
     value.buffer = this.device.upload(elements, spec);
-    if (dtype === 'int32' && spec.size <= MAX_INDICES) value.range = rangeOf(elements);
+    const mayBeIndices = dtype === 'int32' && spec.size <= MAX_INDICES;
+    if (mayBeIndices && !this.device.isSynchronous) value.range = rangeOf(elements);
     return value;
   }
 

@@ -69,7 +69,7 @@ export class LazyNativeBackend extends LazyBackend {
     }
     native.numDataIds = () => this.numDataIds() + stock.numDataIds.call(native);
     native.write = (values, shape, dtype) =>
-      this.#isQueueing && fitsDevice({ dtype })
+      fitsDevice({ dtype })
         ? this.write(values, shape, dtype)
         : stock.write.call(native, values, shape, dtype);
     // Every op that the package runs gets its inputs here.

@@ -49,7 +49,6 @@ export function encodeSavedModel(plan: Plan): EncodedModel {
       Tin: { list: { type: inputs.map(typeOf) } },
       Tout: { list: { type: outputs.map(typeOf) } },
       config_proto: { s: config },
-      ...(process.env.ST && { executor_type: { s: Buffer.from('SINGLE_THREADED_EXECUTOR') } }),
     },
   };
   const graphDef = { node: [...placeholders, call], library: { function: [functionOf(plan)] } };
