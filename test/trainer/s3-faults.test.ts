@@ -5,8 +5,13 @@ import { hasConda, runNode, scratchDir, waitFor } from '@pkg/harness';
 import { list, push } from '@pkg/s3-sync';
 import { findCheckpoint } from '@pkg/trainer';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { BIN, isPut, setUp, useMinio } from '../s3/support.ts';
-import { checkpointsIn, lossCurve, runJob, startJob } from './start-job.ts';
+import { BIN, isPut, setUp, useMinio } from '../../packages/s3-sync/test/support.ts';
+import {
+  checkpointsIn,
+  lossCurve,
+  runJob,
+  startJob,
+} from '../../packages/trainer/test/jobs/start-job.ts';
 
 const iterOf = (path) => Number(/iter-(\d+)/.exec(path)?.[1]);
 const savedBy = ({ output }) => (output.stdout.match(/^Saved .*/gm) ?? []).map(iterOf);

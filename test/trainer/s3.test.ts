@@ -4,7 +4,13 @@ import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { hasConda, Minio, scratchDir, waitFor } from '@pkg/harness';
 import { list, pull } from '@pkg/s3-sync';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { checkpointsIn, expectShownAs, lossCurve, runJob, startJob } from './start-job.ts';
+import {
+  checkpointsIn,
+  expectShownAs,
+  lossCurve,
+  runJob,
+  startJob,
+} from '../../packages/trainer/test/jobs/start-job.ts';
 
 describe.runIf(hasConda())('a run with s3Dir', () => {
   const given = {};

@@ -274,7 +274,7 @@ describe.runIf(driver)('WebGPU on the software adapter', { timeout: 300_000 }, (
   });
 
   test('is never picked automatically, and is not a GPU', async () => {
-    const load = new URL('../../packages/trainer/dist/backend/webgpu/load.js', import.meta.url);
+    const load = new URL('../../dist/backend/webgpu/load.js', import.meta.url);
     const refusals = await run(`
       import { useBackend } from '@pkg/trainer';
       import { loadWebGpu } from '${load}';

@@ -59,10 +59,7 @@ describe.runIf(hasConda())('useBackend and XLA plugins', () => {
   });
 
   describe('after the program has imported a native package that opens the cards', () => {
-    const loader = new URL(
-      '../../packages/trainer/dist/backend/native/load-package.js',
-      import.meta.url,
-    );
+    const loader = new URL('../../dist/backend/native/load-package.js', import.meta.url);
     const IMPORT = `(await import('${loader}')).loadNativePackage(); tf.backend().isUsingGpuDevice = true;`;
 
     test('the automatic choice keeps that package', async () => {
@@ -167,7 +164,7 @@ describe.runIf(hasConda())('useBackend and XLA plugins', () => {
   });
 
   test("keeps compiled programs in cacheDir, SIDELOG_XLA_CACHE or the user's cache", async () => {
-    const trial = new URL('../../packages/trainer/dist/cli/trial.js', import.meta.url);
+    const trial = new URL('../../dist/cli/trial.js', import.meta.url);
     const written = async (options, env) => {
       const root = scratchDir();
       const body = `process.chdir(${JSON.stringify(root)});

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { hasConda, runProcess, scratchDir } from '@pkg/harness';
 import { readEvents, readRuns } from '@pkg/summary-writer';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { peersPython } from '../python';
+import { peersPython } from '../../../test/python';
 
 describe.runIf(hasConda())('readEvents', () => {
   let python: string;

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import which from 'which';
 import { nvidiaSmi, pathWith, plainEnv } from './stand-ins.ts';
 
-const dist = (path) => new URL(`../../packages/trainer/dist/backend/${path}`, import.meta.url);
+const dist = (path) => new URL(`../../dist/backend/${path}`, import.meta.url);
 const machine = (smi, env = {}) => ({
   ...plainEnv(),
   PATH: pathWith({ 'nvidia-smi': smi }),
