@@ -20,15 +20,13 @@ async function startMpi(launch: Launch): Promise<Mpi> {
     const { openMpi } = await import('./mpi.js').catch((cause) => {
       throw new Error('the package koffi did not load (npm install koffi)', { cause });
     });
-    const mpi = openMpi(launch);
-    if (mpi.worldSize === launch.worldSize) return mpi;
-    throw new Error(`${mpi.library} counts ${mpi.worldSize}, so the launcher is not its own`);
+    return openMpi(launch);
   } catch (cause) {
     throw new SidelogError(
       'ERR_MPI',
       `${launch.variable} says that this is one of ${launch.worldSize} processes, but they cannot ` +
-        `train together: ${messageOf(cause)}. Launch with the mpirun of Open MPI or MPICH, and set ` +
-        'SIDELOG_MPI_LIBRARY if its library is not on the library path',
+        `train together: ${messageOf(cause)}. Launch with srun or with the mpirun of Open MPI or ` +
+        'MPICH, and set SIDELOG_MPI_LIBRARY if its library is not on the library path',
       { cause },
     );
   }

@@ -27,28 +27,66 @@ interface Abi {
   sum: unknown;
 }
 
-const OPEN_MPI = ['libmpi.so.40', 'libmpi.40.dylib'];
+/** The libraries that share a binary interface. */
+interface Family {
+  names: string[];
+  /** Whether its symbols go into the global scope, where Open MPI's plug-ins look them up. */
+  isGlobal: boolean;
+}
+
+const OPEN_MPI: Family = { names: ['libmpi.so.40', 'libmpi.40.dylib'], isGlobal: true };
 /** Intel MPI, MVAPICH and Cray's MPI share MPICH's interface. */
-const MPICH = ['libmpich.so.12', 'libmpi.so.12', 'libmpi.12.dylib'];
+const MPICH: Family = {
+  names: ['libmpich.so.12', 'libmpi.so.12', 'libmpi.12.dylib'],
+  isGlobal: false,
+};
 /** MPI counts in 32-bit integers. */
 const MAX_COUNT = 2 ** 30;
 
-function loadLibrary({ variable }: Launch): [name: string, library: LibraryHandle] {
-  const chosen = process.env.SIDELOG_MPI_LIBRARY;
-  let names = [...OPEN_MPI, ...MPICH];
-  if (chosen) names = [chosen];
-  else if (variable === 'OMPI_COMM_WORLD_SIZE') names = OPEN_MPI;
-  else if (variable === 'PMI_SIZE') names = MPICH;
+/**
+ * Initialises the first MPI library that finds all the processes of the launch.
+ *
+ * @throws An error that says why each library would not do.
+ */
+export function openMpi(launch: Launch): Mpi {
   const failures: string[] = [];
+  for (const family of familiesFor(launch)) {
+    const loaded = loadLibrary(family, failures);
+    if (!loaded) continue;
+    const mpi = initialise(...loaded);
+    if (mpi.worldSize === launch.worldSize) return mpi;
+    failures.push(`${mpi.library} counts ${mpi.worldSize}, so the launcher is not its own`);
+    // A second library would call this one's global symbols in place of its own.
+    if (family.isGlobal) break;
+  }
+  throw new Error(`no MPI library suits (${failures.join('; ')})`);
+}
+
+function familiesFor({ variable }: Launch): Family[] {
+  const chosen = process.env.SIDELOG_MPI_LIBRARY;
+  if (chosen) return [{ names: [chosen], isGlobal: true }];
+  if (variable === 'OMPI_COMM_WORLD_SIZE') return [OPEN_MPI];
+  // MPICH's launcher sets this, and so does `srun --mpi=pmi2` for either library. MPICH goes first,
+  // because an Open MPI that was built without PMI-2 ends the process under that srun.
+  if (variable === 'PMI_SIZE') return [MPICH, OPEN_MPI];
+  return [OPEN_MPI, MPICH];
+}
+
+/** Loads the first of a family's libraries that is installed, and adds to `failures` if none is. */
+function loadLibrary(
+  { names, isGlobal }: Family,
+  failures: string[],
+): [name: string, library: LibraryHandle] | undefined {
+  const errors: string[] = [];
   for (const name of names) {
     try {
-      // Open MPI's plug-ins look its symbols up in the global scope.
-      return [name, koffi.load(name, { global: true })];
+      return [name, koffi.load(name, { global: isGlobal })];
     } catch (error) {
-      failures.push(messageOf(error));
+      errors.push(`${name}: ${messageOf(error)}`);
     }
   }
-  throw new Error(`no MPI library loaded (${failures.join('; ')})`);
+  failures.push(...errors);
+  return undefined;
 }
 
 function abiOf(library: LibraryHandle): Abi {
@@ -64,9 +102,7 @@ function abiOf(library: LibraryHandle): Abi {
   return { handle: 'void *', inPlace: 1, world, float, byte, sum };
 }
 
-/** Loads the library that suits the launcher, and initialises it. */
-export function openMpi(launch: Launch): Mpi {
-  const [name, library] = loadLibrary(launch);
+function initialise(name: string, library: LibraryHandle): Mpi {
   const abi = abiOf(library);
   const bind = (call: string, parameters = ''): ((...values: unknown[]) => number) =>
     library.func(`int MPI_${call}(${parameters.replaceAll('handle', abi.handle)})`);

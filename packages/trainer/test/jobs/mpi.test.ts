@@ -127,10 +127,25 @@ describe.runIf(isInstalled('mpirun.openmpi'))('ranks agree', () => {
   });
 });
 
+// Debian's Open MPI has no PMI-2, so its mpirun starts the ranks, with the variables of that srun.
+test.runIf(isInstalled('mpirun.openmpi'))(
+  'Open MPI joins ranks that have the variables of srun --mpi=pmi2, with MPICH installed too',
+  async () => {
+    const asSrun = `export PMI_RANK=$OMPI_COMM_WORLD_RANK SLURM_PROCID=$OMPI_COMM_WORLD_RANK
+      export PMI_SIZE=2 SLURM_STEP_NUM_TASKS=2 UCX_TLS=self,sm
+      unset OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE
+      exec "$@"`;
+    const mpirun = ['mpirun.openmpi', ...LAUNCHERS['mpirun.openmpi'].split(' ')];
+    const two = await runJob({ maxIters: 3 }, [...mpirun, 'sh', '-c', asSrun, 'sh']);
+    expect(two, two.stderr).toMatchObject({ code: 0, worldSize: 2 });
+    expect(two.ranks[1].weights).toEqual(two.weights);
+  },
+);
+
 test.each([
   [
     { SLURM_PROCID: '0', SLURM_STEP_NUM_TASKS: '4', SIDELOG_MPI_LIBRARY: 'libnone.so' },
-    /one of 4 processes, but they cannot train together: no MPI library loaded/,
+    /one of 4 processes, but they cannot train together: no MPI library suits \(.*libnone/,
   ],
   [
     {
