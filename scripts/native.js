@@ -7,7 +7,7 @@ import { hasNvidiaGpu } from '../packages/trainer/dist/backend/cuda/nvidia.js';
 import { SETUP_DIR } from '../packages/trainer/dist/backend/native/location.js';
 import { SETUP_XLA_DIR } from '../packages/trainer/dist/backend/xla/location.js';
 import { recordedPlugin } from '../packages/trainer/dist/backend/xla/plugin.js';
-import { findConda } from '../packages/trainer/dist/cli/install-native.js';
+import { findConda } from '../packages/trainer/dist/cli/conda.js';
 
 /**
  * The file that says `setup` has succeeded, which saves the seconds of seeing that again. It lies

@@ -7,7 +7,7 @@ import {
 } from '../backend/cuda/nvidia.js';
 import { nativePackageDirs, TFJS_DIR } from '../backend/native/location.js';
 import { findPlugin } from '../backend/xla/plugin.js';
-import { findConda } from './install-native.js';
+import { findConda, whyNotConda } from './conda.js';
 import { type Probe, probe } from './probe.js';
 
 /**
@@ -28,7 +28,7 @@ export async function doctor(): Promise<void> {
     ...nativePackageDirs().map((directory) => ['Native package', directory]),
     ['XLA plugin', process.env.SIDELOG_XLA_PLUGIN || (findPlugin() ?? 'none')],
     ['NVIDIA GPU', describeCards()],
-    ['Conda tool', conda ?? 'none'],
+    ['Conda tool', conda ?? whyNotConda() ?? 'none'],
     ['xla', verdict(xla)],
     ['tensorflow', verdict(native)],
     ['webgpu', verdict(webGpu)],

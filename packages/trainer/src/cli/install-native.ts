@@ -1,6 +1,5 @@
 import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import which from 'which';
 import { isToolkit } from '../backend/cuda/toolkit.js';
 import {
   LIBRARY_DIR,
@@ -9,6 +8,7 @@ import {
   SETUP_PACKAGE_DIR,
   TFJS_DIR,
 } from '../backend/native/location.js';
+import { ADDON_DIR, runOwnInstaller } from './own-installer.js';
 import { npmInstall, runStep } from './run-step.js';
 
 /** Later builds need a newer libstdc++ than Debian 12's, which Node has loaded by then. */
@@ -33,12 +33,6 @@ const CONDA_PACKAGES = {
 /** Which of conda-forge's builds of libtensorflow. */
 export type Build = 'cpu' | 'cuda';
 
-/** The conda tool on the PATH, if there is one and conda-forge has libtensorflow for this system. */
-export function findConda(): string | undefined {
-  if (process.platform === 'win32') return undefined;
-  return ['micromamba', 'mamba', 'conda'].find((name) => which.sync(name, { nothrow: true }));
-}
-
 /** Whether what is installed is conda-forge's CUDA build, the only one that comes with a toolkit. */
 export function hasCudaBuild(): boolean {
   return isToolkit(LIBRARY_DIR);
@@ -51,9 +45,7 @@ export function hasCudaBuild(): boolean {
 export function installNative(conda: string | undefined, build: Build): void {
   if (conda === undefined) {
     installPackage();
-    runStep("Running the package's own installer", 'npm', ['run', 'install'], {
-      cwd: SETUP_PACKAGE_DIR,
-    });
+    runOwnInstaller(SETUP_PACKAGE_DIR);
     return;
   }
   installLibrary(conda, build);
@@ -68,7 +60,7 @@ export function installNative(conda: string | undefined, build: Build): void {
 
 /** The package's own build would need Python and make too, and fails if the path has a space. */
 function buildAddon(): void {
-  mkdirSync(join(SETUP_PACKAGE_DIR, 'lib/napi-v8'), { recursive: true });
+  mkdirSync(join(SETUP_PACKAGE_DIR, ADDON_DIR), { recursive: true });
   const linking =
     process.platform === 'darwin'
       ? ['-undefined', 'dynamic_lookup', '-Wl,-rpath,@loader_path/../../deps/lib']
@@ -78,7 +70,7 @@ function buildAddon(): void {
     ...['-Ideps/include', '-I../../node-api-headers/include'],
     ...['binding/tfjs_backend.cc', 'binding/tfjs_binding.cc'],
     ...['-Ldeps/lib', '-ltensorflow', '-ltensorflow_framework', ...linking],
-    ...['-o', 'lib/napi-v8/tfjs_binding.node'],
+    ...['-o', `${ADDON_DIR}/tfjs_binding.node`],
   ];
   const compiler = process.env.CXX ?? 'c++';
   runStep(`Building the addon with the C++ compiler, ${compiler}`, compiler, args, {

@@ -14,7 +14,7 @@ program
 
 With an NVIDIA GPU that is xla. It takes JAX's CUDA plugin from your Python, or else installs it with pip into node_modules/.sidelog-xla. If that fails, tensorflow is set up for CUDA instead, and if no backend trains on the card the exit code is 1.
 
-tensorflow is set up on every machine. @tensorflow/tfjs-node-gpu goes into node_modules/.sidelog. With micromamba, mamba or conda on the PATH it is built on conda-forge's libtensorflow, which takes a C++ compiler. Otherwise its own installer downloads what it needs.`,
+tensorflow is set up on every machine. @tensorflow/tfjs-node-gpu goes into node_modules/.sidelog. With micromamba, mamba or conda on the PATH it is built on conda-forge's libtensorflow, which takes a C++ compiler. Without one, or on a system where that library cannot run, its own installer downloads what it needs.`,
   )
   .addArgument(
     new Argument('[backend]', 'set up only this one, on the GPU if there is one').choices([

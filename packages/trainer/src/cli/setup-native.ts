@@ -1,7 +1,8 @@
 import { SidelogError } from '@pkg/shared/errors';
 import { hasNvidiaGpu } from '../backend/cuda/nvidia.js';
 import { nativePackageDirs, SETUP_DIR, SETUP_PACKAGE_DIR } from '../backend/native/location.js';
-import { type Build, findConda, hasCudaBuild, installNative } from './install-native.js';
+import { findConda, whyNotConda } from './conda.js';
+import { type Build, hasCudaBuild, installNative } from './install-native.js';
 import { probe, requireWorking } from './probe.js';
 import { reinstall } from './reinstall.js';
 
@@ -28,6 +29,8 @@ export async function setUpNative(build: Build, flags: NativeFlags): Promise<str
     const outcome = await check().catch(() => undefined);
     if (outcome) return outcome;
   }
+  const obstacle = flags.conda && whyNotConda();
+  if (obstacle) console.log(`Taking the package's own installer, because ${obstacle}.`);
   return reinstall(SETUP_DIR, async () => {
     installNative(conda, build);
     return check().catch((error) => {
@@ -44,8 +47,7 @@ function gpuHints(conda: string | undefined): string[] {
     (directory) => `Your own ${directory} comes first if it loads; uninstall it.`,
   );
   if (conda) return hints;
-  return [
-    ...hints,
-    'libtensorflow 2.9 needs CUDA 11.2 and cuDNN 8.1. With micromamba on the PATH, setup brings its own CUDA.',
-  ];
+  if (process.arch !== 'x64') return [...hints, 'The libtensorflow for Arm has no CUDA.'];
+  const remedy = whyNotConda() ? '' : ' With micromamba on the PATH, setup brings its own CUDA.';
+  return [...hints, `libtensorflow 2.9 needs CUDA 11.2 and cuDNN 8.1.${remedy}`];
 }

@@ -13,6 +13,13 @@ export async function setup(
   backend: 'xla' | 'tensorflow' | undefined,
   flags: SetupFlags,
 ): Promise<void> {
+  if (process.versions.pnp) {
+    throw new SidelogError(
+      'ERR_SETUP_FAILED',
+      "setup installs into node_modules, which Yarn's Plug'n'Play does not make. Run " +
+        '`yarn config set nodeLinker node-modules` and `yarn install` first',
+    );
+  }
   const hasGpu = hasNvidiaGpu();
   const forGpu = hasGpu || flags.gpu;
   if (flags.cuda && (backend === 'tensorflow' || !forGpu || process.env.SIDELOG_XLA_PLUGIN)) {

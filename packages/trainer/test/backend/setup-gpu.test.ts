@@ -5,7 +5,7 @@ import { cpSync, existsSync, readFileSync, rmSync, symlinkSync, writeFileSync } 
 import { delimiter, join } from 'node:path';
 import { hasConda, ROOT_DIR, scratchDir, serversBin } from '@pkg/harness';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { findConda } from '../../dist/cli/install-native.js';
+import { findConda } from '../../dist/cli/conda.js';
 import { ownProject } from './own-project.ts';
 import {
   nvidiaSmi,

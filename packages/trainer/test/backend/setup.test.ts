@@ -7,10 +7,10 @@ import { join } from 'node:path';
 import { hasConda, scratchDir } from '@pkg/harness';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { ownProject } from './own-project.ts';
-import { nvidiaSmi, pathWith } from './stand-ins.ts';
+import { nvidiaSmi, pathWith, withLibstdcxx } from './stand-ins.ts';
 
 describe.runIf(hasConda())('tfjs-trainer in a project of its own', { timeout: 600_000 }, () => {
-  const { modules, env, succeed, npmInstall, install, cli, backendLine } = ownProject();
+  const { modules, env, succeed, npmInstall, install, node, cli, backendLine } = ownProject();
   const setupDir = join(modules, '.sidelog');
   const served = scratchDir();
   const requests = [];
@@ -78,7 +78,7 @@ describe.runIf(hasConda())('tfjs-trainer in a project of its own', { timeout: 60
     expect(await backendLine()).toMatch(NATIVE);
   });
 
-  test("setup runs the package's own installer", async () => {
+  test("setup takes the package's own installer by itself if libstdc++ is too old for conda's", async () => {
     const built = join(served, 'built');
     renameSync(setupDir, built);
     symlinkSync(join(built, 'libtensorflow/lib'), join(served, 'lib'));
@@ -93,8 +93,11 @@ describe.runIf(hasConda())('tfjs-trainer in a project of its own', { timeout: 60
     ]);
 
     requests.length = 0;
-    const { code, stderr } = await cli(['setup', '--no-conda']);
+    const onRhel9 = `data:text/javascript,${encodeURIComponent(withLibstdcxx(29))}`;
+    const bin = join(modules, '.bin/tfjs-trainer');
+    const { code, stdout, stderr } = await node(['--import', onRhel9, bin, 'setup']);
     expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+    expect(stdout).toMatch(/^Taking the package's own installer, because .* needs GLIBCXX_3.4.30/);
     expect(requests).toEqual([
       expect.stringContaining('libtensorflow'),
       expect.stringContaining('napi'),

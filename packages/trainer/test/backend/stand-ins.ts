@@ -1,4 +1,4 @@
-// What a machine with an NVIDIA card has, for tests on one that has none.
+// Stand-ins for what other machines have, such as an NVIDIA card.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
@@ -68,4 +68,12 @@ export function toolkitFiles(cuda) {
 export function sitePackages(...versions) {
   const files = versions.map((cuda) => ({ ...pluginFiles(cuda), ...toolkitFiles(cuda) }));
   return writeFiles(join(scratchDir(), 'site packages'), Object.assign({}, ...files));
+}
+
+/** Code after which a process seems to have loaded a libstdc++ that ends at `GLIBCXX_3.4.<last>`. */
+export function withLibstdcxx(last) {
+  const versions = Array.from({ length: last + 1 }, (_, index) => `GLIBCXX_3.4.${index}\0`);
+  const folder = writeFiles(scratchDir(), { 'libstdc++.so.6': versions.join('') });
+  const report = { sharedObjects: [join(folder, 'libstdc++.so.6')] };
+  return `process.report.getReport = () => (${JSON.stringify(report)});`;
 }
