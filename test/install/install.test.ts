@@ -1,26 +1,29 @@
-import { readdirSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasConda, Minio, ROOT_DIR } from '@pkg/harness';
 import { buildSync, transformSync } from 'esbuild';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { samplesOf } from '../docs/samples';
-import { copyOfRepo, installed, project } from './project';
+import { emptyProject, installed, project, takeRequests } from './project';
+import { copyOfRepo } from './repo';
 
 const PACKAGES = ['summary-writer', 's3-sync', 'trainer'];
 const [LOGGING, TRAINING] = samplesOf('README.md');
+const LOGGING_BY_REQUIRE = LOGGING.replace(
+  /import (.*) from (.*);/,
+  'const $1 = require($2);',
+).replace('await ', '');
 const toJavaScript = (source) => transformSync(source, { loader: 'ts' }).code;
 const tool = (name) => join(ROOT_DIR, 'node_modules/.bin', name);
 
 const repo = await copyOfRepo();
-const tarball = (name) =>
-  join(
-    repo.cwd,
-    readdirSync(repo.cwd).find((file) => file.startsWith(`pkg-${name}-`)),
-  );
+const { tarball } = repo;
 
-beforeAll(async () => {
-  await repo.run('npm', 'run', 'build');
-  await repo.run('npm', 'pack', ...PACKAGES.map((name) => `--workspace=packages/${name}`));
+beforeAll(() => repo.pack(...PACKAGES));
+
+test('the recording registry hears of a request for the scope', async () => {
+  await (await emptyProject()).attempt('npm', 'install', '@pkg/harness');
+  expect(new Set(takeRequests())).toEqual(new Set(['/@pkg/harness']));
 });
 
 test.each(PACKAGES)('publint and attw pass the %s tarball', async (name) => {
@@ -38,10 +41,7 @@ describe('the summary-writer tarball', () => {
 
   test('logs from ESM and from require, without TensorFlow.js or the AWS SDK', async () => {
     app.write('log.mjs', LOGGING);
-    app.write(
-      'log.cjs',
-      LOGGING.replace(/import (.*) from (.*);/, 'const $1 = require($2);').replace('await ', ''),
-    );
+    app.write('log.cjs', LOGGING_BY_REQUIRE);
     expect([await app.run('node', 'log.mjs'), await app.run('node', 'log.cjs')]).toEqual(['', '']);
     expect(await app.bin('tfevents', 'inspect', 'runs', '--purged')).toMatch(
       /scalar +200 .*\n +image +2 /,
@@ -49,14 +49,20 @@ describe('the summary-writer tarball', () => {
     expect([app.has('@tensorflow'), app.has('@aws-sdk')]).toEqual([false, false]);
   });
 
+  test("logs under Jest's default mode, with no configuration", async () => {
+    await app.run('npm', 'install', '--save-dev', 'jest@30', tarball('s3-sync'));
+    cpSync(join(import.meta.dirname, 'under-jest.cjs'), join(app.cwd, 'log.test.js'));
+    expect(await app.bin('jest')).toMatch(/Tests: +2 passed/);
+  });
+
   test.each(['esm', 'cjs'])(
     'bundled as %s, fails at once with the line that mends it',
     async (format) => {
-      app.write('source.mjs', LOGGING.replace('await ', ''));
+      app.write('source.js', format === 'esm' ? LOGGING : LOGGING_BY_REQUIRE);
       const outfile = join(app.cwd, `out/bundle.${format === 'esm' ? 'mjs' : 'cjs'}`);
       const bundle = (external) =>
         buildSync({
-          entryPoints: [join(app.cwd, 'source.mjs')],
+          entryPoints: [join(app.cwd, 'source.js')],
           bundle: true,
           platform: 'node',
           format,
@@ -85,13 +91,17 @@ test.runIf(hasConda())('the s3-sync tarball pushes a directory', async () => {
   await minio.stop();
 });
 
+/** The projects that have the trainer, by the way it was installed. */
+const apps = {};
+
 describe.each([
-  ['the trainer tarball', () => tarball('trainer'), [TRAINING]],
-  ['the repository by git URL', () => `git+file://${repo.cwd}`, [TRAINING, LOGGING]],
-])('%s', (_, spec, samples) => {
+  ['the trainer tarball', 'tarball', () => tarball('trainer'), [TRAINING]],
+  ['the repository by git URL', 'git', () => repo.url, [TRAINING, LOGGING]],
+])('%s', (_, key, spec, samples) => {
   let app: Awaited<ReturnType<typeof installed>>;
   beforeAll(async () => {
     app = await installed(spec(), '@tensorflow/tfjs', '@types/node@20');
+    apps[key] = app;
     app.write('train.mjs', toJavaScript(TRAINING));
   });
 
@@ -145,14 +155,41 @@ describe.each([
         ),
     ).toEqual([]);
   });
+});
 
-  test.runIf(hasConda())(
-    'gets the native backend from tfjs-trainer setup',
-    async () => {
-      await app.bin('tfjs-trainer', 'setup');
-      await app.run('rm', '-r', 'runs');
-      expect(await app.run('node', 'train.mjs')).toContain('Backend: tensorflow');
-    },
-    600_000,
-  );
+describe('after an install by git URL', { timeout: 600_000 }, () => {
+  const npm = (...args) => apps.git.run('npm', ...args);
+
+  test.runIf(hasConda())('tfjs-trainer setup gets the native backend', async () => {
+    await apps.git.bin('tfjs-trainer', 'setup');
+    apps.git.remove('runs');
+    expect(await apps.git.run('node', 'train.mjs')).toContain('Backend: tensorflow');
+  });
+
+  test("npm's other commands work, and bring in none of our development tools", async () => {
+    await npm('install', 'isexe@2');
+    for (const command of ['install', 'dedupe', 'prune', 'ls']) await npm(command);
+    // Its exit code says only whether anything is out of date.
+    await apps.git.attempt('npm', 'outdated', '--all');
+    expect(takeRequests()).toEqual([]);
+    expect(['vitest', 'koffi', 'webgpu', 'omggif'].filter(apps.git.has)).toEqual([]);
+  });
+
+  test('npm update gets a new commit, and npm ci keeps to it', async () => {
+    await repo.release('the second release');
+    await npm('update');
+    await repo.release('the third release');
+    await npm('ci');
+    expect(await apps.git.bin('tfevents')).toBe('the second release\n');
+    apps.git.write('all.mjs', PACKAGES.map((name) => `import '@pkg/${name}';`).join('\n'));
+    await apps.git.run('node', 'all.mjs');
+  });
+
+  test('npm rm leaves nothing behind, so that any commit can be installed next', async () => {
+    await npm('rm', 'sidelog');
+    expect(readFileSync(join(apps.git.cwd, 'package-lock.json'), 'utf8')).not.toMatch(
+      /@pkg|sidelog\/p/,
+    );
+    expect(PACKAGES.filter((name) => apps.git.has(`@pkg/${name}`))).toEqual([]);
+  });
 });

@@ -20,6 +20,6 @@ function toChart(chart: Chart): Layout.Chart.$Properties {
 }
 
 function toPattern(tag: string | RegExp): string {
-  if (tag instanceof RegExp) return `${tag.ignoreCase ? '(?i)' : ''}${tag.source}`;
+  if (typeof tag !== 'string') return `${tag.ignoreCase ? '(?i)' : ''}${tag.source}`;
   return `${tag.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}$`;
 }
