@@ -128,6 +128,22 @@ test('pads to a few lengths, and gives the true ones', async () => {
   expect(first.boxes[1].join(' ')).toBe('2,2,2,2,2 0,0,0,0,0');
 });
 
+test('pads a Buffer that the module reuses, and 64-bit integers', async () => {
+  const loader = await open(
+    `const reused = Buffer.alloc(9);
+    export const length = 2;
+    export const sample = (index) =>
+      ({ x: reused.fill(index + 1).subarray(0, index + 1), ids: BigInt64Array.of(-7n, BigInt(index)) });`,
+    { batchSize: 2, pad: { x: 0, ids: 9 }, padTo: [3] },
+  );
+  const { x, ids } = (await loader.batchesFrom(0, PASS).next()).value.batch;
+  expect([x.arraySync().join(' '), ids.arraySync().join(' '), ids.dtype]).toEqual([
+    '1,0,0 2,2,0',
+    '-7,0,9 -7,1,9',
+    'int32',
+  ]);
+});
+
 test('makes no more batches ahead than prefetch', async () => {
   const made = new Int32Array(new SharedArrayBuffer(4));
   const loader = await open(
@@ -156,6 +172,10 @@ test.each([
   ['{ x: { data: [1], shape: [2] } }', {}, /1 values, which is not the shape \[2\]/],
   ['{ x: Array(index).fill(1) }', { pad: { x: 0 }, padTo: [2] }, /sample 3 .*3 long/],
   ['{ x: [1] }', { pad: { y: 0 } }, /has no 'y'/],
+  ['{ x: [1], xLength: 5 }', { pad: { x: 0 } }, /sample 0 .*'xLength', which padding gives/],
+  ['{ y: [0, 1, NaN, 3][index] }', { dtypes: { y: 'int32' } }, /sample 2 .*'y' holds NaN/],
+  ['{ y: [index / 2] }', { dtypes: { y: 'int32' } }, /sample 1 .*holds 0.5, which is no int32/],
+  ['{ x: BigInt64Array.of(2n ** 31n) }', {}, /sample 0 .*holds 2147483648/],
   ['process.exit(3)', {}, /worker failed on the samples \[ 0, 1 \]/],
 ])('names the sample that is at fault: %s', async (sample, options, message) => {
   await expect(batchesOf(await loaderOf(sample, { batchSize: 2, ...options }))).rejects.toThrow(

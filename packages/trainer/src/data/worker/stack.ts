@@ -79,6 +79,12 @@ export class Stack {
         this.#builders.set(key, padded(key, this.#stacking, this.#allocate));
       else this.#builders.set(key, isList ? listed(key) : this.#even(key));
     }
+    const taken = Object.keys(pad).find((key) => this.#builders.has(lengthKeyOf(key)));
+    if (taken) {
+      throw new Error(
+        `it has the key ${describe(lengthKeyOf(taken))}, which padding gives to the lengths of ${describe(taken)}`,
+      );
+    }
     const stray = Object.keys({ ...pad, ...dtypes }).find((key) => !this.#builders.has(key));
     if (stray) throw new Error(`it has no ${describe(stray)}, which the loader's options name`);
   }
@@ -124,7 +130,7 @@ function padded(key: string, stacking: Stacking, allocate: Allocate): ColumnBuil
       if (padTo && shape[0] > padTo[padTo.length - 1]) {
         throw new Error(`its ${describe(key)} is ${shape[0]} long, above the largest of padTo`);
       }
-      rows.push({ data: data.slice(), shape: [...shape], dtype });
+      rows.push({ data: new ARRAYS[dtype](data), shape: [...shape], dtype });
       checkAlike(key, rows[rows.length - 1], rows[0], 1);
     },
     finish() {
@@ -139,10 +145,14 @@ function padded(key: string, stacking: Stacking, allocate: Allocate): ColumnBuil
       for (const [index, row] of rows.entries()) data.set(row.data, index * width);
       return {
         [key]: { data, shape: [rows.length, ...shape] },
-        [`${key}Length`]: { data: lengths, shape: [rows.length] },
+        [lengthKeyOf(key)]: { data: lengths, shape: [rows.length] },
       };
     },
   };
+}
+
+function lengthKeyOf(key: string): string {
+  return `${key}Length`;
 }
 
 function listed(key: string): ColumnBuilder {
@@ -178,14 +188,30 @@ function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Requir
       `its ${describe(key)} must be a number, a flat array or { data, shape }, got ${describe(value)}`,
     );
   }
-  const { data, shape } = numbers;
+  const { shape } = numbers;
+  // Tokenisers give 64-bit integers, which no tensor holds.
+  const isWide = types.isBigInt64Array(numbers.data) || types.isBigUint64Array(numbers.data);
+  const data = isWide ? Float64Array.from(numbers.data, Number) : numbers.data;
   if (data.length !== sizeOf(shape)) {
     throw new Error(
       `its ${describe(key)} has ${data.length} values, which is not the shape [${shape}]`,
     );
   }
-  const dtype = Object.hasOwn(dtypes, key) ? dtypes[key] : (numbers.dtype ?? usualTypeOf(data));
+  const dtype = Object.hasOwn(dtypes, key)
+    ? dtypes[key]
+    : (numbers.dtype ?? usualTypeOf(numbers.data));
+  if (dtype === 'int32') checkIntegers(key, data);
   return { data, shape, dtype };
+}
+
+/** An `Int32Array` would quietly make class 0 of a label that is NaN. */
+function checkIntegers(key: string, data: NumberArray): void {
+  if (types.isInt32Array(data) || ('BYTES_PER_ELEMENT' in data && data.BYTES_PER_ELEMENT < 4))
+    return;
+  for (const value of data) {
+    if (value !== (value | 0))
+      throw new Error(`its ${describe(key)} holds ${value}, which is no int32`);
+  }
 }
 
 /** Compares the types, and the shapes from an axis on. */
