@@ -52,9 +52,11 @@ export class BatchPlan {
     return (dropLast ? Math.floor : Math.ceil)(this.#samples / (batchSize * worldSize));
   }
 
-  *batchesFrom(offset: number, { epoch, seed, rank, worldSize }: Pass): Generator<PlannedBatch> {
+  *batchesFrom(offset: number, pass: Pass): Generator<PlannedBatch> {
+    const { epoch, seed, rank, worldSize, keepsOrder } = pass;
     const order = new Int32Array(this.#samples).map((_, index) => index);
-    if (this.#options.shuffle) shuffle(order, randomStream(`${seed} shuffle ${epoch}`));
+    if (this.#options.shuffle && !keepsOrder)
+      shuffle(order, randomStream(`${seed} shuffle ${epoch}`));
     // The ranks share out what would be one batch for a single process.
     const stride = this.#options.batchSize * worldSize;
     for (let index = offset; index < this.batchCount(worldSize); index++) {

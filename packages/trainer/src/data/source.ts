@@ -12,6 +12,8 @@ export interface Pass {
   readonly seed: number;
   readonly rank: number;
   readonly worldSize: number;
+  /** Asks a seekable source that would shuffle not to. */
+  readonly keepsOrder?: boolean;
 }
 
 /** A batch with the number of its samples that count. */
@@ -29,6 +31,17 @@ export abstract class SeekableSource<Batch> {
     offset: number,
     pass: Pass,
   ): Iterable<Sized<Batch>> | AsyncIterable<Sized<Batch>>;
+}
+
+/** The source without its shuffling, if it is of a kind that can leave that out. */
+export function unshuffled<Batch>(source: DataSource<Batch>): DataSource<Batch> {
+  if (!(source instanceof SeekableSource)) return source;
+  const shuffling = source;
+  return new (class extends SeekableSource<Batch> {
+    batchCount = (worldSize: number): number => shuffling.batchCount(worldSize);
+    batchesFrom: SeekableSource<Batch>['batchesFrom'] = (offset, pass) =>
+      shuffling.batchesFrom(offset, { ...pass, keepsOrder: true });
+  })();
 }
 
 type Batches<Batch> =

@@ -155,6 +155,12 @@ test('predict joins the rows of all batches, in the form that the step gives', a
   await expect(runner.predict([{ image: x }])).rejects.toThrow(/has no x/);
 });
 
+test('predict gives the rows of a source that shuffles in the order of its samples', async () => {
+  const shuffling = counting(9, { batchSize: 4, shuffle: true });
+  const rows = await new Runner({ model: noisyModel() }).predict(shuffling, ({ x }) => x.add(1));
+  expect(rows.arraySync()).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+});
+
 test('several validation sets make one validation, with the set in each key', async () => {
   const seen = [];
   const hooks = [
