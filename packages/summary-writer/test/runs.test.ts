@@ -61,6 +61,27 @@ describe('readRuns', () => {
   });
 });
 
+test('a trainer’s speed and memory are left out of the rows unless they are named', async () => {
+  const writer = new SummaryWriter({ logDir: scratchDir() });
+  writer.scalars({ 'perf/tensors/train': 7, 'train/perf/data_ms': 2, 'perf/accuracy': 1 }, 0);
+  await writer.close();
+  const tagsOf = async (options) =>
+    Object.keys((await readRuns(writer.logDir, options))[0].metrics);
+  expect(await tagsOf({})).toEqual(['perf/accuracy']);
+  expect(await tagsOf({ modes: { 'train/perf/data_ms': 'min' } })).toEqual([
+    'train/perf/data_ms',
+    'perf/accuracy',
+  ]);
+  const { stdout } = await tfevents(
+    'runs',
+    writer.logDir,
+    '--format=csv',
+    '-t',
+    'perf/tensors/train',
+  );
+  expect(stdout).toBe('run,outcome,last perf/tensors/train\n.,,7\n');
+});
+
 test('tfevents runs', async () => {
   const root = await sweep();
   const [table, csv, typo, unsure] = await Promise.all([

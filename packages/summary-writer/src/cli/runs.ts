@@ -36,10 +36,10 @@ export async function* listRuns(path: string, options: RunsOptions): AsyncGenera
     ...min.map((name) => [name, 'min']),
     ...max.map((name) => [name, 'max']),
   ]);
-  const runs = await summarizeRuns(path, { purged, modes });
+  const named = [...(tag ?? []), ...min, ...max, ...(sort === undefined ? [] : [sort])];
+  const runs = await summarizeRuns(path, { purged, modes, named });
   for (const { error } of runs) if (error) onError(error);
 
-  const named = [...(tag ?? []), ...min, ...max, ...(sort === undefined ? [] : [sort])];
   const unseen = named.filter((name) => !runs.some(({ metrics }) => own(metrics, name)));
   if (unseen.length > 0) throw noSuchTags([...new Set(unseen)]);
   if (sort !== undefined) sortByBest(runs, sort);

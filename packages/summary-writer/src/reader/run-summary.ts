@@ -1,4 +1,5 @@
 import { type Mode, modeOf } from '@pkg/shared/metrics';
+import { isPerformance } from '@pkg/shared/performance-keys';
 import type { HParamValue } from '../protocol/jobs.js';
 import { readRun } from './event-batches.js';
 import type { Outcome } from './event-types.js';
@@ -25,7 +26,7 @@ export interface RunSummary {
   hparams: Record<string, HParamValue>;
   /** Missing while the run, or a resume of it, has not said how it ended. */
   outcome?: Outcome;
-  /** The run's scalars, by tag. */
+  /** The run's scalars, by tag. Those of a trainer's speed and memory are here only if named. */
   metrics: Record<string, MetricSummary>;
   /** Why a part of the run could not be read. */
   error?: Error;
@@ -34,6 +35,8 @@ export interface RunSummary {
 interface Settings {
   purged?: boolean;
   modes?: Readonly<Record<string, Mode>>;
+  /** The tags that were asked for. The default is those in `modes`. */
+  named?: readonly string[];
 }
 
 /** Sums up the runs at a path. A folder in which nothing was logged, such as a sweep's root, is none. */
@@ -48,7 +51,7 @@ export async function summarizeRuns(path: string, settings: Settings): Promise<R
 
 async function summarize(
   run: RunFiles,
-  { purged, modes = {} }: Settings,
+  { purged, modes = {}, named = Object.keys(modes) }: Settings,
 ): Promise<RunSummary | undefined> {
   const summary: RunSummary = { run: run.name, hparams: {}, metrics: {} };
   const metrics = new Map<string, MetricSummary>();
@@ -73,7 +76,8 @@ async function summarize(
     }
   }
   if (isEmpty && !summary.error) return undefined;
-  return { ...summary, metrics: Object.fromEntries(metrics) };
+  const wanted = [...metrics].filter(([tag]) => !isPerformance(tag) || named.includes(tag));
+  return { ...summary, metrics: Object.fromEntries(wanted) };
 }
 
 function start(mode: Mode | undefined, step: number): MetricSummary {

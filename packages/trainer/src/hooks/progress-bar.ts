@@ -3,8 +3,7 @@ import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
 import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
 import type { LogWindow } from '../runner/log-buffer.js';
-import { metricsIn } from './performance-keys.js';
-import { listValues, Pace, position, shareDone } from './progress-text.js';
+import { listValues, metricsIn, Pace, position, shareDone } from './progress-text.js';
 
 const BAR_WIDTH = 16;
 const REDRAW_MS = 150;

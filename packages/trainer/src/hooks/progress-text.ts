@@ -1,3 +1,4 @@
+import { isPerformance } from '@pkg/shared/performance-keys';
 import type { AnyContext } from '../runner/context.js';
 import type { LogValues } from '../runner/log-buffer.js';
 
@@ -40,4 +41,13 @@ export function listValues(values: Partial<LogValues>): string {
         `${key} ${typeof value === 'number' ? Number(value.toPrecision(4)) : value}`,
     )
     .join('  ');
+}
+
+/** The values that say how well the model does, without those that say how the machine does. */
+export function metricsIn(values: LogValues): LogValues {
+  return Object.fromEntries(
+    Object.entries(values).filter(
+      ([key]) => key !== 'time' && key !== 'data_time' && !isPerformance(key),
+    ),
+  );
 }

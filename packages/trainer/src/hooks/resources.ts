@@ -1,10 +1,10 @@
 import { parseOptions } from '@pkg/shared/options';
+import { PERFORMANCE } from '@pkg/shared/performance-keys';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
 import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
 import { CardMemory } from './card-memory.js';
-import { PERFORMANCE } from './performance-keys.js';
 
 /** Memory and CPU are measured at most this often. */
 const MEASURE_MS = 1000;
@@ -59,11 +59,10 @@ export class ResourceHook implements AnyHook {
     this.#dueMs = ms + MEASURE_MS;
     const cpuMs = (this.#measured.cpuMicros - earlier.cpuMicros) / 1000;
     logBuffer.update({
-      [`${PERFORMANCE}memory_mib`]: process.memoryUsage.rss() / 2 ** 20,
-      [`${PERFORMANCE}cpu_percent`]:
-        ms > earlier.ms ? (100 * cpuMs) / (ms - earlier.ms) : undefined,
-      [`${PERFORMANCE}tensors`]: tf.engine().state.numTensors - logBuffer.heldTensors,
-      [`${PERFORMANCE}gpu_memory_mib`]: this.#card?.used,
+      [PERFORMANCE.memory]: process.memoryUsage.rss() / 2 ** 20,
+      [PERFORMANCE.cpu]: ms > earlier.ms ? (100 * cpuMs) / (ms - earlier.ms) : undefined,
+      [PERFORMANCE.tensors]: tf.engine().state.numTensors - logBuffer.heldTensors,
+      [PERFORMANCE.gpuMemory]: this.#card?.used,
     });
   }
 

@@ -1,10 +1,10 @@
 import { messageOf } from '@pkg/shared/errors';
+import { PERFORMANCE } from '@pkg/shared/performance-keys';
 import * as tf from '@tensorflow/tfjs';
 import type { AnyContext } from '../runner/context.js';
 import type { LogValues } from '../runner/log-buffer.js';
 import { LoggerHook } from './logger-hook.js';
-import { metricsIn, SAMPLE_RATE } from './performance-keys.js';
-import { listValues, Pace, position } from './progress-text.js';
+import { listValues, metricsIn, Pace, position } from './progress-text.js';
 
 /** Prints progress and metrics, and keeps them in `<timestamp>.log` and `<timestamp>.jsonl`. */
 export class TextLoggerHook extends LoggerHook {
@@ -46,7 +46,7 @@ export class TextLoggerHook extends LoggerHook {
     if (mode === 'test') logger.info(`test   ${listValues(values)}`);
     else if (mode === 'val') logger.info(`val    ${position(context)}  ${listValues(values)}`);
     else {
-      const { time, data_time, [SAMPLE_RATE]: rate } = values;
+      const { time, data_time, [PERFORMANCE.sampleRate]: rate } = values;
       const pace = { eta: this.#pace.eta(context), time, data_time, 'samples/s': rate };
       const all = { lr, ...pace, ...metricsIn(values) };
       logger.progress(`train  ${position(context)}  ${listValues(all)}`);

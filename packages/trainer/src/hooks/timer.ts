@@ -1,13 +1,9 @@
 import { parseOptions } from '@pkg/shared/options';
+import { PERFORMANCE } from '@pkg/shared/performance-keys';
 import * as v from 'valibot';
 import type { AnyContext } from '../runner/context.js';
 import { type AnyHook, type HookOptions, priorityOption } from '../runner/hook.js';
 import { Bottleneck } from './bottleneck.js';
-import { PERFORMANCE, SAMPLE_RATE } from './performance-keys.js';
-
-const [DATA_MS, COMPUTE_MS, HOOKS_MS] = ['data', 'compute', 'hooks'].map(
-  (part) => `${PERFORMANCE}${part}_ms`,
-);
 
 const schema = v.strictObject({ priority: priorityOption('LOW') });
 
@@ -41,12 +37,12 @@ export class TimerHook implements AnyHook {
     logBuffer.update({
       time,
       data_time: dataTime,
-      [DATA_MS]: 1000 * dataTime,
-      [COMPUTE_MS]: 1000 * computeTime,
-      [HOOKS_MS]: 1000 * Math.max(0, time - dataTime - computeTime),
+      [PERFORMANCE.dataMs]: 1000 * dataTime,
+      [PERFORMANCE.computeMs]: 1000 * computeTime,
+      [PERFORMANCE.hooksMs]: 1000 * Math.max(0, time - dataTime - computeTime),
     });
     // Weighted by their times, the rates' mean is all the samples over all the time.
-    logBuffer.update({ [SAMPLE_RATE]: (batchSize * worldSize) / time }, time);
+    logBuffer.update({ [PERFORMANCE.sampleRate]: (batchSize * worldSize) / time }, time);
     this.#bottleneck.add(context, time);
   }
 
