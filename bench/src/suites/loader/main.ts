@@ -21,7 +21,7 @@ const FOLDERS = {
     width: 500,
     height: 375,
     format: 'jpeg',
-    count: 2048,
+    count: 1024,
     size: 224,
     batchSize: 64,
   },
@@ -33,8 +33,8 @@ const FOLDERS = {
     size: 224,
     batchSize: 64,
   },
-  '32×32 PNG': { width: 32, height: 32, format: 'png', count: 20_480, size: 32, batchSize: 128 },
-  '32×32 JPEG': { width: 32, height: 32, format: 'jpeg', count: 20_480, size: 32, batchSize: 128 },
+  '32×32 PNG': { width: 32, height: 32, format: 'png', count: 10_240, size: 32, batchSize: 128 },
+  '32×32 JPEG': { width: 32, height: 32, format: 'jpeg', count: 10_240, size: 32, batchSize: 128 },
 } as const;
 
 async function writeFolder({
@@ -63,41 +63,40 @@ async function writeFolder({
 }
 
 const workers = Math.min(8, availableParallelism());
-const rows = [];
+const workloads: (Workload & { pictures: string })[] = [];
 for (const [pictures, spec] of Object.entries(FOLDERS)) {
+  const { size, batchSize } = spec;
   const folder = await writeFolder(spec);
-  for (const augment of [false, true]) {
-    const workload: Workload = {
-      folder,
-      size: spec.size,
-      batchSize: spec.batchSize,
-      workers,
-      augment,
-    };
-    const args = [JSON.stringify(workload)];
-    const [ours, theirs]: Pace[][] = [[], []];
-    for (let round = 0; round < ROUNDS; round++) {
-      ours.push(await runJson(new URL('./measure.js', import.meta.url), args));
-      theirs.push(await runPeer('torch_loader.py', args, VISION));
-    }
-    const [[rate, peerRate], [busy, peerBusy]] = (['perSecond', 'threadMs'] as const).map((key) =>
-      [ours, theirs].map((paces) =>
-        percentile(
-          paces.map((pace) => pace[key]),
-          0.5,
-        ),
-      ),
-    );
-    rows.push({
-      pictures,
-      augmented: augment ? 'yes' : 'no',
-      'pictures/s': figure(rate),
-      "torch's": figure(peerRate),
-      speed: `${figure(rate / peerRate)}×`,
-      'thread, a batch': duration(busy),
-      "torch's thread": duration(peerBusy),
-      share: figure(busy / peerBusy),
-    });
-  }
+  for (const augment of [false, true])
+    workloads.push({ pictures, folder, size, batchSize, workers, augment });
 }
+
+// A process takes all workloads, since starting it takes longer than measuring one.
+const args = [JSON.stringify(workloads)];
+const [ours, theirs]: Pace[][][] = [[], []];
+for (let round = 0; round < ROUNDS; round++) {
+  ours.push(await runJson(new URL('./measure.js', import.meta.url), args));
+  theirs.push(await runPeer('torch_loader.py', args, VISION));
+}
+
+const rows = workloads.map(({ pictures, augment }, index) => {
+  const [[rate, peerRate], [busy, peerBusy]] = (['perSecond', 'threadMs'] as const).map((key) =>
+    [ours, theirs].map((rounds) =>
+      percentile(
+        rounds.map((paces) => paces[index][key]),
+        0.5,
+      ),
+    ),
+  );
+  return {
+    pictures,
+    augmented: augment ? 'yes' : 'no',
+    'pictures/s': figure(rate),
+    "torch's": figure(peerRate),
+    speed: `${figure(rate / peerRate)}×`,
+    'thread, a batch': duration(busy),
+    "torch's thread": duration(peerBusy),
+    share: figure(busy / peerBusy),
+  };
+});
 printTable(`Loading pictures, with ${workers} workers`, rows);

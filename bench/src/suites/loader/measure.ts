@@ -1,6 +1,6 @@
-// Reads a folder twice, and prints the pace of the second pass. It needs Linux.
+// Reads each workload's folder twice, and prints the paces of the second passes. It needs Linux.
 import { readFileSync } from 'node:fs';
-import { type BackendName, imageFolder, useBackend } from '@pkg/trainer';
+import { type BackendName, type ImageFolder, imageFolder, useBackend } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
 
 export interface Workload {
@@ -21,18 +21,20 @@ export interface Pace {
 const threadMs = (): number =>
   Number(readFileSync('/proc/thread-self/schedstat', 'utf8').split(' ')[0]) / 1e6;
 
-const { folder, augment, ...options }: Workload = JSON.parse(process.argv[2]);
-await useBackend(process.env.BENCH_BACKEND as BackendName | undefined, { log() {} });
-const pictures = await imageFolder(folder, {
-  ...options,
-  shuffle: true,
-  mean: [0.485, 0.456, 0.406],
-  std: [0.229, 0.224, 0.225],
-  randomFlip: augment,
-  ...(augment && (options.size > 32 ? { randomCrop: 0.08 } : { randomShift: 4 })),
-});
+function open({ folder, size, batchSize, workers, augment }: Workload): Promise<ImageFolder> {
+  return imageFolder(folder, {
+    size,
+    batchSize,
+    workers,
+    shuffle: true,
+    mean: [0.485, 0.456, 0.406],
+    std: [0.229, 0.224, 0.225],
+    randomFlip: augment,
+    ...(augment && (size > 32 ? { randomCrop: 0.08 } : { randomShift: 4 })),
+  });
+}
 
-async function readPass(epoch: number): Promise<Pace> {
+async function readPass(pictures: ImageFolder, epoch: number): Promise<Pace> {
   const [startMs, busyMs] = [performance.now(), threadMs()];
   for await (const { batch } of pictures.batchesFrom(0, { epoch, seed: 1, rank: 0, worldSize: 1 }))
     tf.dispose(batch);
@@ -42,5 +44,12 @@ async function readPass(epoch: number): Promise<Pace> {
   };
 }
 
-await readPass(0);
-console.log(JSON.stringify(await readPass(1)));
+await useBackend(process.env.BENCH_BACKEND as BackendName | undefined, { log() {} });
+const paces: Pace[] = [];
+for (const workload of JSON.parse(process.argv[2])) {
+  const pictures = await open(workload);
+  await readPass(pictures, 0);
+  paces.push(await readPass(pictures, 1));
+  await pictures.close();
+}
+console.log(JSON.stringify(paces));
