@@ -89,7 +89,7 @@ test.runIf(hasConda())('on native TensorFlow, tf.node is within reach and paths 
     await useBackend('tensorflow');
     const png = await tfNode().encodePng(tf.tensor([1, 2, 3], [1, 1, 3], 'int32'));
     console.log(String(await tfNode().decodeImage(png).mul(2).data()));
-    for (const path of [${folder}, 'file://' + ${folder}]) {
+    for (const path of [${folder}, 'file://' + ${folder} + '/not/there/yet']) {
       await tf.sequential({ layers: [tf.layers.dense({ inputShape: [1], units: 2 })] }).save(path);
       console.log((await tf.loadLayersModel(path + '/model.json')).countParams());
     }`);

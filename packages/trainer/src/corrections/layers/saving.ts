@@ -7,6 +7,13 @@ type Layer = tf.layers.Layer;
 
 export const SAVING: MethodChange[] = [
   {
+    classes: [tf.LayersModel],
+    method: 'save',
+    reason: 'The native package, which takes `file://`, fails if the parent folder is missing',
+    run: (stock, model: tf.LayersModel, to: unknown, options: unknown) =>
+      stock(model, typeof to === 'string' ? to.replace(/^file:\/\//, '') : to, options),
+  },
+  {
     classes: ['SeparableConv2D'],
     method: 'getConfig',
     reason: '`depthMultiplier` is not saved, so the weights do not fit on loading',
