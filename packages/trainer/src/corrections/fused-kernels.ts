@@ -12,14 +12,9 @@ export const FusedKernel = {
   normalizeBatch: 'NormalizeBatch',
   /** Given `dy` too, gives the gradients of those three inputs. */
   normalizeBatchGradient: 'NormalizeBatchGradient',
-  /** Gives the next `weight`, `mean` and `meanSquare`, for a `gradient`, a `rate` and an `epsilon`. */
+  /** Gives the next `weight`, `mean` and `meanSquare`, for a `gradient`, `rate`, `beta1`, `beta2` and `epsilon`. */
   adamUpdate: 'AdamUpdate',
 } as const;
-
-export interface AdamAttrs {
-  beta1: number;
-  beta2: number;
-}
 
 export interface NormalizeAttrs {
   epsilon: number;

@@ -108,9 +108,9 @@ const CASES = {
     x.tile([1, 2, 1, 1]),
   ],
   "Adam's fused update": (x) => {
-    const [rate, epsilon] = [0.1, 1e-3].map((number) => tf.scalar(number));
+    const [rate, beta1, beta2, epsilon] = [0.1, 0.9, 0.99, 1e-3].map((number) => tf.scalar(number));
     const inputs = { weight: x, mean: x.sin(), meanSquare: x.exp(), gradient: x, rate, epsilon };
-    return [x, tf.engine().runKernel('AdamUpdate', inputs, { beta1: 0.9, beta2: 0.99 })];
+    return [x, tf.engine().runKernel('AdamUpdate', { ...inputs, beta1, beta2 })];
   },
   sums: (x) => tf.addN([x, x.cos(), x.mul(tf.range(0, 4))]),
   flip: (x) => tf.image.flipLeftRight(x),
@@ -191,6 +191,41 @@ describe.runIf(hasConda())('deferred ops', () => {
       }),
       { numRuns: 300 },
     );
+  });
+
+  test('broadcasts along more axes than one op of TensorFlow takes', () => {
+    const compute = () => {
+      const x = tf.range(0, 12).reshape([1, 2, 1, 3, 1, 2]);
+      const tiled = x.tile([2, 1, 2, 1, 2, 1]);
+      const other = tf.range(0, 8).reshape([2, 1, 2, 1, 2, 1]);
+      return [tiled, tiled.mul(other), tf.grad((y) => y.sum([1, 3, 5]).square())(tiled)];
+    };
+    const { results } = play((run) => run(compute), true);
+    tf.setBackend('cpu');
+    const expected = compute().map((each) => each.dataSync());
+    tf.setBackend('tensorflow');
+    expect(results.map(({ values }) => values)).toEqual(expected);
+  });
+
+  test.each([
+    ['an index that is NaN', () => tf.gather(random(4), tf.tensor([1, Number.NaN]).toInt())],
+    ['argMax at rank 8', () => random(2, 1, 2, 1, 2, 1, 2, 2).argMax(2)],
+    ['reverse at rank 9', () => random(...times(9, () => 2)).reverse([0, 2, 4, 6, 8])],
+    ['an empty filter', () => tf.conv2d(random(1, 4, 4, 0), random(2, 2, 0, 2), 1, 'same')],
+  ])('%s throws at once, and not at the end of the step', (_, call) => {
+    play((run) => [run(() => void expect(call).toThrow())], true);
+  });
+
+  test('a padding or a count that is not whole gives the eager result', () => {
+    const compute = (run) => run(() => [random(2).pad([[0.5, 0.5]]), random(2).tile([1.5])]);
+    expect(play(compute, true).results).toEqual(play(compute, false).results);
+  });
+
+  test('uniform integers fill a wide range, and stay below its end', () => {
+    const draws = (min, max) =>
+      play((run) => [run(() => tf.randomUniformInt([500], min, max))], true).results[0].values;
+    expect(new Set(draws(0, 2 ** 30).map((draw) => draw % 8)).size).toBe(8);
+    expect([...new Set(draws(2 ** 22, 2 ** 22 + 2))].sort()).toEqual([2 ** 22, 2 ** 22 + 1]);
   });
 
   test('the cases reach every kernel that has a lowering', () => {

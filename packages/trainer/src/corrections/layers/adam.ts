@@ -38,8 +38,10 @@ export function adamStep(
       tf.util.arraysEqual(weight.shape, gradient.shape) &&
       canFuse(FusedKernel.adamUpdate);
     if (isFused) {
-      const inputs = { weight, mean, meanSquare, gradient, rate, epsilon };
-      const results = [runKernel(FusedKernel.adamUpdate, inputs, { beta1, beta2 })].flat();
+      // As attributes, betas that are on a schedule would need a new program for each step.
+      const betas = { beta1: tf.scalar(beta1), beta2: tf.scalar(beta2) };
+      const inputs = { weight, mean, meanSquare, gradient, rate, ...betas, epsilon };
+      const results = [runKernel(FusedKernel.adamUpdate, inputs)].flat();
       for (const [index, variable] of [weight, mean, meanSquare].entries())
         variable.assign(results[index]);
       return;

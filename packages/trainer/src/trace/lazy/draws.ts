@@ -44,7 +44,9 @@ export function interceptDraws(): void {
     const distribution = distributionInStep();
     if (!distribution) return toTensor.call(this);
     // A seed that the user gave must draw the same numbers on every backend.
-    return current.hasSeed ? finishOnHost(this) : drawOnDevice(distribution, this);
+    if (current.hasSeed) return finishOnHost(this);
+    const isWhole = distribution === 'uniform' && this.dtype !== 'float32';
+    return isWhole ? drawWholeNumbers(this) : drawOnDevice(distribution, this);
   };
 }
 
@@ -63,9 +65,14 @@ function drawOnDevice(
   const [scale, shift] =
     'range' in generator ? [generator.range, generator.min] : [generator.stdDev, generator.mean];
   const scaled = tf.add(tf.mul(draws as tf.Tensor, scale), shift);
-  if (dtype === 'float32') return scaled;
-  // The same conversions as in JavaScript: uniform draws are cut off, and normal ones are rounded.
-  return tf.cast(tf.cast(distribution === 'uniform' ? scaled : tf.round(scaled), 'int32'), dtype);
+  return dtype === 'float32' ? scaled : tf.cast(tf.round(scaled), dtype);
+}
+
+/** In float32, these would skip numbers of a wide range, and could round up to its end. */
+function drawWholeNumbers(buffer: tf.TensorBuffer<tf.Rank>): tf.Tensor {
+  Object.assign(current.generator, { random: Math.random });
+  buffer.values[0] = current.generator.nextValue();
+  return finishOnHost(buffer);
 }
 
 function finishOnHost({ shape, dtype, values: [first] }: tf.TensorBuffer<tf.Rank>): tf.Tensor {

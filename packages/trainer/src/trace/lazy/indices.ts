@@ -20,8 +20,9 @@ export function sourceOf(indices: Value): Value {
 export function rangeOf(values: Iterable<number>): [min: number, max: number] {
   let [min, max] = [0, 0];
   for (const value of values) {
-    if (value < min) min = value;
-    else if (value > max) max = value;
+    // These keep a NaN, which is then in no range.
+    min = Math.min(min, value);
+    max = Math.max(max, value);
   }
   return [Math.trunc(min), Math.trunc(max)];
 }

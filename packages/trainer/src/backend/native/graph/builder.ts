@@ -84,7 +84,9 @@ export class Builder {
 
   /** A shape, an axis or the like. */
   integers(numbers: number | number[] | number[][]): Output {
-    return this.constant([numbers].flat(2), { shape: shapeOf(numbers), dtype: 'int32' });
+    const flat = [numbers].flat(2);
+    if (!flat.every(Number.isInteger)) throw new Error(`[${flat}] are not all whole numbers`);
+    return this.constant(flat, { shape: shapeOf(numbers), dtype: 'int32' });
   }
 
   op(op: string, inputs: Output[], type: TensorType, attrs?: Attrs): Output {

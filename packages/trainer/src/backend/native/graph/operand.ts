@@ -5,6 +5,9 @@ import type { Attrs, Builder, ElementType, Output } from './builder.js';
 const { arraysEqual } = tf.util;
 const { assertAndGetBroadcastShape: broadcastShape } = tf.backend_util;
 
+/** TensorFlow's limit. Neighbouring axes along which the same inputs are repeated count as one. */
+const MAX_BROADCAST_AXES = 5;
+
 /**
  * A tensor, as a view of a node's output. Reshaping and broadcasting only change the view. They
  * become ops when another op needs the tensor as it is, which an elementwise one does not.
@@ -49,9 +52,16 @@ export class Operand {
   /** The tensor with all of its elements, in its shape. */
   get output(): Output {
     const { builder, shape, compactShape } = this;
-    const compact = builder.reshape(this.stored, compactShape);
-    if (arraysEqual(shape, compactShape)) return compact;
-    return builder.op('BroadcastTo', [compact, builder.integers(shape)], this);
+    let output = builder.reshape(this.stored, compactShape);
+    while (!arraysEqual(output.shape, shape)) {
+      const axis = output.shape.findIndex((size, at) => size !== shape[at]);
+      const next = canBroadcast([output.shape, shape])
+        ? shape
+        : output.shape.with(axis, shape[axis]);
+      const type = { shape: next, dtype: this.dtype };
+      output = builder.op('BroadcastTo', [output, builder.integers(next)], type);
+    }
+    return output;
   }
 
   /** The same tensor, with each element stored. */
@@ -136,6 +146,10 @@ export function elementwise(
   const shape = operands.map((each) => each.shape).reduce(broadcastShape);
   const parts = operands.map((each) => withRank(each.compactShape, shape.length));
   const compactShape = parts.reduce(broadcastShape);
+  if (!canBroadcast(parts)) {
+    const wholes = operands.map((each) => each.broadcastTo(shape).whole());
+    return elementwise(op, wholes, dtype, attrs);
+  }
   const layouts = layoutsAsStored(operands, parts, compactShape) ?? parts;
   const inputs = operands.map(({ stored }, index) => builder.reshape(stored, layouts[index]));
   const output = builder.op(op, inputs, { shape: layouts.reduce(broadcastShape), dtype }, attrs);
@@ -157,6 +171,16 @@ function layoutsAsStored(
     return size === largest.at(-1) && repeatsWhole(parts[index], whole) ? [size] : undefined;
   });
   return layouts.every((layout) => layout !== undefined) ? layouts : undefined;
+}
+
+/** Whether one op can broadcast these shapes, which have one rank, against each other. */
+function canBroadcast(shapes: number[][]): boolean {
+  if (shapes[0].length <= MAX_BROADCAST_AXES) return true;
+  const patterns = shapes[0]
+    .map((_, axis) => shapes.map((shape) => shape[axis] === 1).join())
+    .filter((pattern) => pattern.includes('false'));
+  const merged = patterns.filter((pattern, axis) => pattern !== patterns[axis - 1]);
+  return merged.length <= MAX_BROADCAST_AXES;
 }
 
 function withRank(shape: number[], rank: number): number[] {

@@ -1,4 +1,4 @@
-import { type AdamAttrs, FusedKernel } from '../../../corrections/fused-kernels.js';
+import { FusedKernel } from '../../../corrections/fused-kernels.js';
 import type { Node } from '../graph/builder.js';
 import { Operand } from '../graph/operand.js';
 import { float, type Lowerings } from './lowering.js';
@@ -9,8 +9,8 @@ const ANONYMOUS = 'cd2c89b7-88b7-44c8-ad83-06c2a9158347';
 export const ADAM: Lowerings = {
   // TensorFlow's op works on variables, which here last for one update. It copies their tensors
   // before it writes, since others hold those too.
-  [FusedKernel.adamUpdate](inputs, { beta1, beta2 }: AdamAttrs, builder) {
-    const { weight, mean, meanSquare, gradient, rate, epsilon } = inputs;
+  [FusedKernel.adamUpdate](inputs, _, builder) {
+    const { weight, mean, meanSquare, gradient, rate, beta1, beta2, epsilon } = inputs;
     const dtype = { type: 'float32' } as const;
     const assignments: Node[] = [];
     const handles = [weight, mean, meanSquare].map(({ output, shape }) => {
@@ -25,8 +25,8 @@ export const ADAM: Lowerings = {
       return handle;
     });
     // Powers of 0 turn its own correction for the first steps off. The rate and epsilon have it.
-    const [noPower, ...betas] = [0, beta1, beta2].map((number) => rate.like(number));
-    const others = [noPower, noPower, rate, ...betas, epsilon, gradient].map(
+    const noPower = rate.like(0);
+    const others = [noPower, noPower, rate, beta1, beta2, epsilon, gradient].map(
       (each) => float(each).output,
     );
     const update = builder.effect(

@@ -57,7 +57,7 @@ export const REDUCTIONS: Lowerings = {
 
   ...forEachOp('ArgMax ArgMin', (op) => ({ x }, { axis }: tf.ArgMaxAttrs, builder) => {
     const [along] = axesOf(numeric(x), axis);
-    only(x.shape[along] > 0);
+    only(x.shape[along] > 0 && x.rank <= 7);
     const type = { shape: x.shape.toSpliced(along, 1), dtype: 'int32' } as const;
     const inputs = [x.output, builder.integers(along)];
     return new Operand(builder, builder.op(op, inputs, type, { output_type: { type: 'int32' } }));

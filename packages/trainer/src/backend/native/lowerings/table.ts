@@ -27,6 +27,9 @@ export const LOWERINGS: Lowerings = {
   ...ADAM,
 };
 
+/** Several of TensorFlow's ops fail above this rank. */
+const MAX_RANK = 8;
+
 export function lowerKernel(
   builder: Builder,
   { kernel, inputNames, attrs }: KernelCall,
@@ -41,6 +44,7 @@ export function lowerKernel(
 /** Finds what a call gives by writing it into a graph that is then thrown away. */
 export function describeKernel(call: KernelCall, hasOneDnn: boolean): KernelTraits | undefined {
   if (!Object.hasOwn(LOWERINGS, call.kernel)) return undefined;
+  if (call.inputs.some(({ shape }) => shape.length > MAX_RANK)) return undefined;
   const builder = new Builder(hasOneDnn);
   const operands = call.inputs.map(
     ({ shape, dtype }) =>

@@ -39,7 +39,8 @@ function convolutions(family: Family): Lowerings {
   function describe(inputShape: number[], filterShape: number[], given: WindowAttrs) {
     const info = convolutionInfo(inputShape, filterShape, given, family.isDepthwise);
     const { strides, dilations } = geometryOf(info);
-    only(info.outShape.every((size) => size > 0) && info.inChannels === filterShape.at(-2));
+    const sizes = [...info.outShape, ...filterShape];
+    only(sizes.every((size) => size > 0) && info.inChannels === filterShape.at(-2));
     return {
       shape: info.outShape,
       isDilated: dilations.some((dilation) => dilation > 1),
