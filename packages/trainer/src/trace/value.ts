@@ -20,8 +20,8 @@ export class Value {
   /** Higher for later values. */
   readonly serial: number = ++lastSerial;
   readonly spec: Spec;
-  /** The backend that made it. */
-  readonly owner: object;
+  /** Private, so that printing or copying a tensor does not reach the whole backend. */
+  readonly #owner: object;
   /** The number of tensors that refer to it. */
   refs = 1;
   /** The op that will compute it. */
@@ -42,8 +42,18 @@ export class Value {
   slot = -1;
 
   constructor(spec: Spec, owner: object) {
-    this.owner = owner;
+    this.#owner = owner;
     this.spec = spec;
+  }
+
+  /** The backend that made it. */
+  get owner(): object {
+    return this.#owner;
+  }
+
+  /** In JSON it is empty, like the `dataId` of any backend. Its fields may form a cycle. */
+  toJSON(): object {
+    return {};
   }
 }
 

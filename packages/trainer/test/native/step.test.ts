@@ -310,6 +310,106 @@ describe.runIf(hasConda())('on the native backend', () => {
     expect(ops.filter((name) => name === op)).toHaveLength(count);
   });
 
+  test("a model whose settings keep changing resumes with the bits of one that didn't stop", () => {
+    const { dense, layerNormalization, dropout, add } = tf.layers;
+    const train = (run, steps, weights) => {
+      const inputs = tf.input({ shape: [16] });
+      const [first, drop] = [dense({ units: 16 }).apply(inputs), dropout({ rate: 0.1 })];
+      const outputs = add().apply([first, drop.apply(layerNormalization().apply(first))]);
+      const model = tf.model({ inputs, outputs });
+      if (weights) model.setWeights(weights);
+      const x = tf.randomNormal([8, 16], 0, 1, 'float32', 1);
+      const loss = () => model.apply(x, { training: true }).square().mean();
+      for (const step of steps) {
+        vi.mocked(Math.random).mockReturnValue(step / 11);
+        drop.rate = 0.1 + step / 100;
+        run(() => void tf.train.sgd(0.1).minimize(loss));
+      }
+      return model.getWeights();
+    };
+    const start = train(undefined, [], undefined);
+    const steps = times(10, (step) => step);
+    const unbroken = play((run) => train(run, steps, start), true);
+    const resumed = play(
+      (run) => train(run, steps.slice(6), train(run, steps.slice(0, 6), start)),
+      true,
+    );
+    expect(resumed.bits).toEqual(unbroken.bits);
+  });
+
+  test("Adam's betas can be on a schedule, in one graph", () => {
+    const { graphsLoaded, graphRuns } = play((run, calls) => {
+      const w = tf.variable(tf.randomNormal([128, 128]));
+      const optimizer = tf.train.adam(0.01);
+      times(30, (i) => {
+        // The first settings are recorded.
+        if (i === 10) Object.assign(calls, { graphsLoaded: 0, graphRuns: 0 });
+        optimizer.beta1 = 0.9 - i / 100;
+        run(() => void optimizer.minimize(() => w.square().sum(), false, [w]));
+      });
+      return [];
+    }, true);
+    expect({ graphsLoaded, graphRuns }).toEqual({ graphsLoaded: 0, graphRuns: 20 });
+  });
+
+  test('with compile: false, an inner gradient passes through a batch norm from outside it', () => {
+    const norm = tf.layers.batchNormalization();
+    const [x, weights] = times(2, () => tf.randomNormal([5, 3]));
+    const score = (y) => norm.apply(y, { training: true }).mul(weights).sin().sum();
+    const penalty = (inner) => (run) => [run(() => tf.grad((y) => inner(y).square())(x))];
+    const fromOutside = (y) => {
+      const scored = score(y);
+      return tf.grad(() => scored)(y);
+    };
+    score(x);
+    expectClose(
+      play(penalty(fromOutside), false).results,
+      play(penalty(tf.grad(score)), false).results,
+    );
+  });
+
+  describe('a model that has been recorded', () => {
+    const recorded = () => {
+      const model = tf.sequential({ layers: [tf.layers.dense({ units: 2, inputShape: [3] })] });
+      const x = tf.tensor([[1, -2, 3]]).sqrt();
+      model.apply(x).dataSync();
+      return () => model.apply(x);
+    };
+
+    test('shows its kernels to tf.profile', async () => {
+      expect((await tf.profile(recorded())).kernelNames).toContain('_FusedMatMul');
+    });
+
+    test('gives a tensor that JSON.stringify and structuredClone take', () => {
+      const y = recorded()();
+      for (const copy of [JSON.parse(JSON.stringify(y)), structuredClone(y)])
+        expect(copy.shape).toEqual([1, 2]);
+    });
+
+    test('has run when tf.time ends', async () => {
+      const apply = recorded();
+      const { binding } = tf.backend();
+      const before = binding.getNumOfTensors();
+      await tf.time(apply);
+      expect(binding.getNumOfTensors()).toBeGreaterThan(before);
+    });
+
+    test('has its NaN found in debug mode', async () => {
+      const apply = recorded();
+      const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+      const log = vi.spyOn(console, 'log').mockImplementation(() => {});
+      const flags = ['DEBUG', 'CHECK_COMPUTATION_FOR_ERRORS'];
+      for (const flag of flags) tf.env().set(flag, true);
+      apply();
+      recorded()();
+      for (const flag of flags) tf.env().set(flag, false);
+      await new Promise(setImmediate);
+      const lines = warn.mock.calls.flat();
+      for (const spy of [warn, log]) spy.mockRestore();
+      expect(lines.filter((line) => line.includes("NaN in the result of '_Fused"))).toHaveLength(3);
+    });
+  });
+
   test('a step that has settled is one run of a graph and no op', () => {
     play((run, calls) => {
       const p = problem();

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { FusedKernel } from '../fused-kernels.js';
+import { canFuse, FusedKernel, type NormalizeAttrs } from '../fused-kernels.js';
 import { padAxis, runKernel, sliceAxis, sumTo } from '../shapes.js';
 import { type Gradients, saving } from './gradient.js';
 
@@ -12,6 +12,25 @@ function sumNeighbours(x: tf.Tensor, radius: number): tf.Tensor {
       sliceAxis(padded, axis, start, x.shape[axis]),
     ),
   );
+}
+
+/** Does the work of `normalizeBatchGradient` with ops that have gradients of their own. */
+function normalizeBatchGradients(
+  dy: tf.Tensor,
+  x: tf.Tensor,
+  scale: tf.Tensor,
+  { epsilon }: NormalizeAttrs,
+): tf.Tensor[] {
+  const axes = [...x.shape.keys()].slice(0, -1);
+  const centred = tf.sub(x, tf.mean(x, axes));
+  const inverseStd = tf.rsqrt(tf.add(tf.mean(tf.square(centred), axes), epsilon));
+  const normalised = tf.mul(centred, inverseStd);
+  const [dScale, dOffset] = [tf.mul(dy, normalised), dy].map((each) => tf.sum(each, axes));
+  const throughStatistics = tf.div(
+    tf.add(tf.mul(normalised, dScale), dOffset),
+    x.size / scale.size,
+  );
+  return [tf.mul(tf.sub(dy, throughStatistics), tf.mul(scale, inverseStd)), dScale, dOffset];
 }
 
 export const NORMALISATIONS: Gradients = {
@@ -46,7 +65,9 @@ export const NORMALISATIONS: Gradients = {
   // The mean and the variance go only into moving averages.
   [FusedKernel.normalizeBatch]: saving(['x', 'scale', 'offset'], (dys, inputs, attrs) => {
     const [dy] = [dys].flat();
-    const gradients = runKernel(FusedKernel.normalizeBatchGradient, { dy, ...inputs }, attrs);
+    const gradients = canFuse(FusedKernel.normalizeBatchGradient)
+      ? runKernel(FusedKernel.normalizeBatchGradient, { dy, ...inputs }, attrs)
+      : normalizeBatchGradients(dy, inputs.x, inputs.scale, attrs as never);
     const [x, scale, offset] = [gradients].flat();
     return { x: () => x, scale: () => scale, offset: () => offset };
   }),

@@ -72,6 +72,11 @@ export class LazyBackend extends tf.KernelBackend {
     this.queue = new Queue(device, this.ops, this.programs, this.storage);
   }
 
+  /** Whether to reuse at present. Debug mode and `tf.profile` must see every op, and its result. */
+  get isReusing(): boolean {
+    return this.mode.reuse && !tf.engine().state.profiling && !tf.env().getBool('DEBUG');
+  }
+
   /** Runs `work` with some of the mode changed. */
   withMode<Result>(changes: Partial<Mode>, work: () => Result): Result {
     const { mode } = this;

@@ -28,6 +28,7 @@ export class LazyNativeBackend extends LazyBackend {
     this.mode = { ...this.mode, reuse: !native.isUsingGpuDevice };
     this.#shareTensors();
     this.#wrapKernels();
+    this.#timeQueuedOps();
   }
 
   /** Takes a tensor over from the native backend, without copying one that TensorFlow holds. */
@@ -54,8 +55,8 @@ export class LazyNativeBackend extends LazyBackend {
 
   /** Whether ops are queued at present. Otherwise the package's kernels run them at once. */
   get #isQueueing(): boolean {
-    const { reuse, isStep, isInLayer } = this.mode;
-    return this.trace !== undefined || (reuse && (isStep || isInLayer));
+    const { isStep, isInLayer } = this.mode;
+    return this.trace !== undefined || ((isStep || isInLayer) && this.isReusing);
   }
 
   #shareTensors(): void {
@@ -80,6 +81,18 @@ export class LazyNativeBackend extends LazyBackend {
           ? this.#handleOf(input.dataId)
           : stock.getInputTensorIds.call(native, [input])[0],
       );
+    };
+  }
+
+  /** Has `tf.time` count the ops that its function queues, and none from before. */
+  #timeQueuedOps(): void {
+    const time = this.#native.time.bind(this.#native);
+    this.#native.time = (work) => {
+      this.queue.launch(false);
+      return time(() => {
+        work();
+        this.queue.launch(false);
+      });
     };
   }
 

@@ -44,7 +44,7 @@ function gradients(
   xs: tf.Tensor[],
   dy: tf.Tensor | undefined,
 ): { value: tf.Tensor; grads: Results } {
-  const { reuse, mixed } = backend.mode;
+  const { mixed } = backend.mode;
   const opLog: number[] = [];
   const forward = (): tf.Tensor => {
     backend.opLog = opLog;
@@ -64,7 +64,7 @@ function gradients(
       });
 
     const args = dy ? [dy] : [];
-    const wiring = reuse ? wiringOf(tape, xs, y) : undefined;
+    const wiring = backend.isReusing ? wiringOf(tape, xs, y) : undefined;
     if (wiring !== undefined) {
       const operands = { args, state: tape.flatMap(({ saved = [] }) => saved.filter(Boolean)) };
       const key = `${mixed} ${specsKey([y, ...args])} ${opLog} ${wiring}`;

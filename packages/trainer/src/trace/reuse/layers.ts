@@ -42,7 +42,7 @@ export function interceptLayers(): void {
   const apply: Apply = function (...call) {
     const backend = lazyBackend();
     // Under a gradient of a gradient, every op must be on the tape.
-    const mayReuse = backend?.mode.reuse && !backend.trace && tf.engine().state.gradientDepth <= 1;
+    const mayReuse = backend?.isReusing && !backend.trace && tf.engine().state.gradientDepth <= 1;
     if (!mayReuse) return stock.apply(this, call);
     return backend.withMode(
       { isInLayer: true },
@@ -63,7 +63,9 @@ function reuse(
   if (!flat) return undefined;
   // Its first call would do this, and would then need a program of its own.
   if (layer instanceof tf.Sequential && !layer.built && layer.layers.length > 0) layer.build();
-  const found = layer.built ? variants.find(layer) : undefined;
+  // A recording adds up gradients in another order than plain calls do. If earlier settings decided
+  // which of the two ran, a resumed run would round differently. Native programs are cheap to make.
+  const found = layer.built ? variants.find(layer, backend.device.isSynchronous) : undefined;
   if (!found) return undefined;
 
   const { guard, recordings } = found.variant;

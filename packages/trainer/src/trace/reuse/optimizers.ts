@@ -32,7 +32,7 @@ export function interceptOptimizers(): void {
     if (!isBuiltIn(stock)) continue;
     prototype.applyGradients = markBuiltIn<Apply>(function (gradients) {
       const backend = lazyBackend();
-      if (!backend?.mode.reuse || !reuse(backend, this, stock, listOf(gradients)))
+      if (!backend?.isReusing || !reuse(backend, this, stock, listOf(gradients)))
         stock.call(this, gradients);
       // In `model.fit` and other loops outside a runner, this is where a step ends.
       if (backend && !backend.mode.isStep) backend.queue.launch(true);

@@ -13,7 +13,7 @@ export function reusable(run: TensorFunction): TensorFunction {
   const recordings = new Recordings<Recording>();
   return (args) => {
     const backend = lazyBackend();
-    if (!backend?.mode.reuse || args.length === 0) return run(args);
+    if (!backend?.isReusing || args.length === 0) return run(args);
     const recording = recordings.get(specsKey(args), () => tryToRecord(backend, { args }, run));
     return recording ? (replay(backend, recording, { args }) as tf.Tensor[]) : run(args);
   };

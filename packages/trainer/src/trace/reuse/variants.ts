@@ -42,20 +42,27 @@ export class Variants<Entry extends { length: number }> {
     this.#rules = rules;
   }
 
-  /** The variant for the object's present settings and its tensors, unless it must run plainly. */
-  find(object: object): { variant: Variant<Entry>; state: tf.Tensor[] } | undefined {
+  /**
+   * The variant for the object's present settings and its tensors, unless it must run plainly.
+   *
+   * @param keepsRecording With too many settings, forgets the oldest instead of running plainly.
+   */
+  find(
+    object: object,
+    keepsRecording = false,
+  ): { variant: Variant<Entry>; state: tf.Tensor[] } | undefined {
     const variants = this.#byObject.get(object) ?? [];
     if (variants === 'plain') return undefined;
     for (const variant of variants) {
       const state = variant.guard.check();
       if (state) return variant.guard.isRecordable ? { variant, state } : undefined;
     }
-    if (variants.length === MAX_VARIANTS) {
+    if (variants.length === MAX_VARIANTS && !keepsRecording) {
       this.#byObject.set(object, 'plain');
       return undefined;
     }
     const variant = { guard: new Guard(object, this.#rules), recordings: new Recordings<Entry>() };
-    this.#byObject.set(object, [variant, ...variants]);
+    this.#byObject.set(object, [variant, ...variants].slice(0, MAX_VARIANTS));
     return this.find(object);
   }
 
