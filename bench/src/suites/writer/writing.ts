@@ -3,14 +3,17 @@ import { join } from 'node:path';
 import { scratchDir } from '@pkg/harness';
 import { runJson } from '../../children.js';
 import { runPeer } from '../../peers.js';
-import { duration, figure, printTable } from '../../report.js';
+import { duration, figure, percentile, printTable } from '../../report.js';
 import type { Order, Timing } from './timing.js';
 import { WORKLOADS } from './workloads.js';
+
+/** A process has only one first burst, so its time is the median of this many processes. */
+const COLD_STARTS = 5;
 
 /** Times each workload whose name matches, and compares it with the best peer in each column. */
 export async function benchWriting(only: RegExp): Promise<void> {
   const rows = [];
-  for (const [name, { calls, data, shape = [0] }] of Object.entries(WORKLOADS)) {
+  for (const [name, { calls, burst, data, shape = [0] }] of Object.entries(WORKLOADS)) {
     if (!only.test(name)) continue;
     const folder = scratchDir();
     const input = data?.() ?? new Uint8Array(0);
@@ -28,6 +31,14 @@ export async function benchWriting(only: RegExp): Promise<void> {
       } satisfies Order),
     ];
 
+    const coldMs: number[] = [];
+    for (let start = 0; start < COLD_STARTS; start++) {
+      const { callMs } = await runJson<Pick<Timing, 'callMs'>>(
+        new URL('./first-burst.js', import.meta.url),
+        order(`cold-${start}`, burst),
+      );
+      coldMs.push(callMs);
+    }
     const ours = await runJson<Timing>(
       new URL('./ours.js', import.meta.url),
       order('ours', calls[0]),
@@ -47,6 +58,8 @@ export async function benchWriting(only: RegExp): Promise<void> {
     const { callMs } = best('callMs')[1];
     rows.push({
       work: name,
+      burst: figure(burst),
+      'cold call': duration(percentile(coldMs, 0.5)),
       call: duration(ours.callMs),
       '99th percentile': duration(ours.p99Ms as number),
       "peer's call": duration(callMs),
