@@ -2,17 +2,20 @@ import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ROOT_DIR, runProcess, scratchDir } from '@pkg/harness';
 import { expect, test } from 'vitest';
-import { PAGES, samplesOf, textOf } from './samples';
+import { PAGES, programNameOf, samplesOf, textOf } from './samples';
 
-test('every code sample type-checks', async () => {
+// The programs in plain JavaScript are run instead, by tutorial.test.ts.
+test('the code samples type-check', async () => {
   const cwd = scratchDir();
   symlinkSync(join(ROOT_DIR, 'node_modules'), join(cwd, 'node_modules'));
   const files = PAGES.flatMap((page) =>
-    samplesOf(page).map((sample, index) => {
-      const name = `${page.replaceAll('/', '-')}-${index + 1}.mts`;
-      writeFileSync(join(cwd, name), sample);
-      return name;
-    }),
+    samplesOf(page)
+      .filter((sample) => !programNameOf(sample))
+      .map((sample, index) => {
+        const name = `${page.replaceAll('/', '-')}-${index + 1}.mts`;
+        writeFileSync(join(cwd, name), sample);
+        return name;
+      }),
   );
   expect(files.length).toBeGreaterThan(20);
   const flags = [
