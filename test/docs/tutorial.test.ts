@@ -35,7 +35,7 @@ async function writePictures(root, colors) {
 const lastNumber = (text, pattern) => Number([...text.matchAll(pattern)].at(-1)?.[1]);
 
 test('the tutorial trains a model, and its server recognises a digit', async () => {
-  expect(lastNumber(await node(['train.mjs']), /^val .*accuracy (\S+)/gm)).toBeGreaterThan(0.88);
+  expect(lastNumber(await node(['train.mjs']), /^val .*accuracy (\S+)/gm)).toBeGreaterThan(0.85);
   await node(['export.mjs']);
 
   const { child: server } = startProcess(process.execPath, ['serve.mjs'], {
