@@ -152,7 +152,7 @@ def measure(layout):
     started = time.perf_counter()
     model = BUILDERS[kind]().to(memory_format=layout)
     built = time.perf_counter()
-    optimizer = torch.optim.Adam(model.parameters())
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
 
     def loss_of(x, y):
         logits = model(x)

@@ -2,8 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 
 export const FusedKernel = {
-  /** These three give an activation's gradient from `dy` and the activation's `result`. */
-  reluGradient: 'ReluGradient',
+  /** These two give an activation's gradient from `dy` and the activation's `result`. */
   sigmoidGradient: 'SigmoidGradient',
   tanhGradient: 'TanhGradient',
   /** Gives the logarithm of the softmax of `logits`. */

@@ -5,6 +5,7 @@ import fc from 'fast-check';
 import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest';
 import { loadNativePackage } from '../../dist/backend/native/load-package.js';
 import { Executor } from '../../dist/step/executor.js';
+import { lazyBackend } from '../../dist/trace/lazy/lazy-backend.js';
 import { useBackend } from '../../dist/use-backend.js';
 import { expectClose, expectSameCompiled, play, playOpByOp, times } from './compare.js';
 
@@ -408,6 +409,19 @@ describe.runIf(hasConda())('on the native backend', () => {
       for (const spy of [warn, log]) spy.mockRestore();
       expect(lines.filter((line) => line.includes("NaN in the result of '_Fused"))).toHaveLength(3);
     });
+  });
+
+  test('prediction on ever new lengths stops making programs, until a length comes again', () => {
+    const model = tf.sequential({ layers: [tf.layers.gru({ inputShape: [null, 2], units: 3 })] });
+    const compile = vi.spyOn(lazyBackend().device, 'compile');
+    const predict = (length) => model.predict(tf.ones([1, length, 2])).arraySync()[0];
+    times(8, (index) => predict(1 + index));
+    compile.mockClear();
+    const eager = times(10, (index) => predict(9 + index));
+    expect(compile).not.toHaveBeenCalled();
+    expect(predict(18)).toEqual(eager[9].map((value) => expect.closeTo(value, 6)));
+    expect(compile).toHaveBeenCalledOnce();
+    compile.mockRestore();
   });
 
   test('a step that has settled is one run of a graph and no op', () => {

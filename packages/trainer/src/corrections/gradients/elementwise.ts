@@ -83,7 +83,7 @@ export const ELEMENTWISE: Gradients = {
   })),
 
   // For speed. Using the result also lets a program overwrite the input.
-  Relu: activation(FusedKernel.reluGradient, tf.step),
+  Relu: saving(['result'], (dy, { result }) => ({ x: () => tf.mul(dy, toFloat(tf.step(result))) })),
   Tanh: activation(FusedKernel.tanhGradient, (y) => tf.sub(1, tf.square(y))),
   Sigmoid: activation(FusedKernel.sigmoidGradient, (y) => tf.mul(y, tf.sub(1, y))),
   ClipByValue: saving(['x', 'result'], (dy, { x, result }) => ({

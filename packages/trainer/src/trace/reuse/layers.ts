@@ -12,6 +12,7 @@ import { hasBuiltInGradient } from './backward.js';
 import { builderOf, flatten } from './call-arguments.js';
 import type { Guard } from './guard.js';
 import { LAYER_RULES } from './layer-rules.js';
+import { isLikelyToRepeat } from './likely-calls.js';
 import { type Recording, type Results, record, replay, tryToRecord } from './recording.js';
 import { Recordings, Variants } from './variants.js';
 
@@ -44,9 +45,13 @@ export function interceptLayers(): void {
     // Under a gradient of a gradient, every op must be on the tape.
     const mayReuse = backend?.isReusing && !backend.trace && tf.engine().state.gradientDepth <= 1;
     if (!mayReuse) return stock.apply(this, call);
+    const flat = flatten(call);
+    const mayRunAtOnce = backend.device.isSynchronous && !backend.mode.isStep;
+    const isQueued = !mayRunAtOnce || (flat !== undefined && isLikelyToRepeat(this, flat.key));
     return backend.withMode(
-      { isInLayer: true },
-      () => reuse(backend, this, stock, call) ?? stock.apply(this, call),
+      { isInLayer: isQueued },
+      () =>
+        (isQueued && flat && reuse(backend, this, stock, call, flat)) || stock.apply(this, call),
     );
   };
   // If a user has patched it already, no layer counts as built in.
@@ -58,9 +63,8 @@ function reuse(
   layer: Layer,
   stock: Apply,
   call: unknown[],
+  flat: { tensors: tf.Tensor[]; key: string },
 ): tf.Tensor | tf.Tensor[] | undefined {
-  const flat = flatten(call);
-  if (!flat) return undefined;
   // Its first call would do this, and would then need a program of its own.
   if (layer instanceof tf.Sequential && !layer.built && layer.layers.length > 0) layer.build();
   // A recording adds up gradients in another order than plain calls do. If earlier settings decided
@@ -130,7 +134,7 @@ function tapeNode(
         throw new SidelogError(
           'ERR_INVALID_STEP',
           'A gradient inside a gradient passes through a layer that was called outside it. ' +
-            'Call the layer inside the inner function, or give the Runner compile: false',
+            'Call the layer inside the inner function, or, in a Runner, set compile: false',
         );
       }
       const given = dys.filter((dy) => dy !== undefined);

@@ -5,7 +5,7 @@ const OPS_BY_NAMES: Record<string, string> = {
   y: `Abs Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Erf Exp Expm1 Floor IsFinite IsInf
     IsNan Log Log1p LogicalNot Neg Reciprocal Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh
     Transpose`,
-  z: `AddV2 Atan2 DivNoNan Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual LogicalAnd
+  z: `AddV2 Atan2 Equal FloorDiv FloorMod Greater GreaterEqual Less LessEqual LogicalAnd
     LogicalOr Maximum Minimum Mul MulNoNan NotEqual Pow RealDiv SigmoidGrad SquaredDifference Sub
     TanhGrad`,
   activations: 'Elu LeakyRelu Relu Relu6 Selu Softplus',

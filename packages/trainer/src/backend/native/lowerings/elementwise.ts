@@ -72,7 +72,7 @@ export const ELEMENTWISE: Lowerings = {
   Prelu: ({ x, alpha }) => prelu(x, alpha),
   ClipByValue: ({ x }, { clipValueMin, clipValueMax }: tf.ClipByValueAttrs) =>
     clip(float(x), clipValueMin, clipValueMax),
-  // Comparing and choosing would not be vectorised.
+  // Comparing and choosing would not be vectorised, and nor is TensorFlow's own `ReluGrad`.
   Step({ x }, { alpha = 0 }: tf.StepAttrs) {
     const isAbove = clip(mul(float(x), HUGE), 0, 1);
     return alpha === 0 ? isAbove : add(isAbove, mul(sub(x.like(1), isAbove), alpha));
@@ -117,7 +117,4 @@ export const ELEMENTWISE: Lowerings = {
   EluGrad: ({ dy, y }) => onPair('EluGrad', dy, y),
   [FusedKernel.tanhGradient]: ({ dy, result }) => onPair('TanhGrad', result, dy),
   [FusedKernel.sigmoidGradient]: ({ dy, result }) => onPair('SigmoidGrad', result, dy),
-  // TensorFlow's `ReluGrad` has a branch for each element. This quotient is 1 or 0, with none.
-  [FusedKernel.reluGradient]: ({ dy, result }) =>
-    mul(dy, binary('DivNoNan', float(result), result)),
 };
