@@ -1,6 +1,6 @@
 /**
- * Calls `onTick` every `tickMs` with the time for which the process has been awake since this call.
- * A late tick counts as at most two, so a suspended machine or a stopped process runs into no timeout.
+ * Calls `onTick` every `tickMs` with how long the process has been running since this call. A late
+ * tick adds at most two intervals, so time spent suspended or stopped does not trigger a timeout.
  */
 export function setAwakeInterval(
   onTick: (awakeMs: number) => void,

@@ -30,7 +30,10 @@ export function messageOf(error: unknown): string {
   return String((error as { message?: unknown } | null | undefined)?.message ?? error);
 }
 
-/** Readies whatever was thrown for another thread. Errors that are not ours get `fallbackCode`. */
+/**
+ * Converts whatever was thrown to data that can cross threads. Errors that are not ours get
+ * `fallbackCode`.
+ */
 export function toPlainError(error: unknown, fallbackCode: PlainError['code']): PlainError {
   const ours = (error as Partial<Error> | null | undefined)?.name === 'SidelogError';
   return { code: ours ? (error as PlainError).code : fallbackCode, message: messageOf(error) };

@@ -12,7 +12,10 @@ import { printable } from './text.js';
 
 const CHUNK_BYTES = 256 * 1024;
 
-/** Ends the names of this process's event files. Its threads all agree on it; no other process does. */
+/**
+ * The suffix of this process's event file names. It is the same on all its threads, and unique to
+ * the process.
+ */
 export const OWN_SUFFIX: string = `.${hostname().replace(/[^\w.-]/g, '_')}.${process.pid}.${Math.round(performance.timeOrigin)}`;
 
 /** TensorBoard reads every file whose name contains "tfevents", whatever else the name says. */
@@ -20,11 +23,14 @@ export function isEventFileName(name: string): boolean {
   return name.includes('tfevents');
 }
 
-/** A run of whole, checked records. */
+/** Consecutive whole records whose checksums have been verified. */
 export interface RecordBatch {
-  /** Where the run starts in the file. */
+  /** Where the batch starts in the file. */
   offset: number;
-  /** The records, framing included. The memory is the receiver's to keep. */
+  /**
+   * The records, framing included. The reader does not reuse this memory, so the caller may keep
+   * it.
+   */
   bytes: Buffer;
   /** Where each record ends in `bytes`; the next one starts there. */
   ends: number[];
@@ -44,7 +50,7 @@ export async function* readRecordBatches(
   const file = await open(path);
   try {
     const { size } = await file.stat();
-    // `needed` is the least that holds the next record, as far as is known.
+    // `needed` is the fewest bytes that the next record is known to take.
     for (let offset = start, needed = HEADER_BYTES; offset + needed <= size; ) {
       const chunk = Buffer.allocUnsafe(Math.min(Math.max(needed, CHUNK_BYTES), size - offset));
       const { bytesRead } = await file.read(chunk, 0, chunk.length, offset);

@@ -5,13 +5,13 @@ const LOWER_IS_BETTER =
   /loss|error|perplexity|mse|mae|(?<![a-z])(mape|nll|ppl|[wc]er|err)(?![a-z])/i;
 const HIGHER_IS_BETTER =
   /acc(?!um)|auc|f1|precision|recall|(?<!prev)iou|bleu|psnr|ssim|(?<![a-z])(m?a[pr]|top[_@-]?(\d+|k))(?![a-z])/i;
-/** A name such as `f1/cat`, in which the class says nothing of the metric. */
+/** Matches a per-class metric such as `f1/cat`. The class name must not decide the mode. */
 const OF_ONE_CLASS = /(^|\/)(precision|recall|f1|auc|AP)\//;
 
 /** The mode that a metric's name implies, if it does. */
 export function modeOf(name: string): Mode | undefined {
   if (OF_ONE_CLASS.test(name)) return 'max';
-  // The name of a validation set, which comes first, must not outvote that of its metric.
+  // The last part goes first, so that the metric's name counts before that of its validation set.
   for (const part of name.split('/').reverse()) {
     const words = part.replace(/([a-z]{2})([A-Z])/g, '$1 $2');
     if (LOWER_IS_BETTER.test(words)) return 'min';

@@ -21,11 +21,11 @@ export interface MirrorContext {
   readonly directory: string;
   /** The spec's options. */
   readonly options: unknown;
-  /** Reports trouble from background work, once for each new cause. */
+  /** Reports errors from background work, once for each new cause. */
   readonly onError: (error: Error) => void;
 }
 
-/** What a sync is asked for. */
+/** The arguments of {@link Mirror.sync}. */
 export interface SyncRequest {
   /**
    * Files or folders, relative to the directory and with `/` between names, that the caller has
@@ -33,7 +33,9 @@ export interface SyncRequest {
    * that fails is tried again by later syncs. Event files are never removed.
    */
   readonly remove?: readonly string[];
-  /** Asks only for this folder, such as a sub-run that has ended. The default is the whole tree, `.`. */
+  /**
+   * Syncs only this folder, such as a sub-run that has ended. The default is the whole tree, `.`.
+   */
   readonly folder?: string;
 }
 

@@ -8,7 +8,7 @@ export function printable(text: string): string {
   );
 }
 
-/** A short, one-line picture of any value, for the "got" half of an error message. */
+/** A short, one-line description of any value, for the "got" half of an error message. */
 export function describe(value: unknown): string {
   return printable(
     inspect(value, {

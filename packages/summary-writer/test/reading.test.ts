@@ -4,7 +4,7 @@ import { runNode, scratchDir } from '@pkg/harness';
 import { frameRecord } from '@pkg/shared/records';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { tidy } from '../dist/cli/numbers.js';
+import { shortestFloat32 } from '../dist/cli/numbers.js';
 import { eventFiles, logged, readAll } from './support';
 
 const BIN = join(import.meta.dirname, '../bin/tfevents.js');
@@ -115,8 +115,9 @@ test('tfevents export', async () => {
 test('exported floats read back the same, in at most nine digits', () =>
   fc.assert(
     fc.property(fc.float(), (value) => {
-      expect(Math.fround(tidy(value))).toBe(value);
-      if (!Number.isInteger(value)) expect(Number(tidy(value).toPrecision(9))).toBe(tidy(value));
+      expect(Math.fround(shortestFloat32(value))).toBe(value);
+      if (!Number.isInteger(value))
+        expect(Number(shortestFloat32(value).toPrecision(9))).toBe(shortestFloat32(value));
     }),
     { numRuns: 3000 },
   ));

@@ -6,7 +6,7 @@ export interface Address {
   /** Unset for AWS itself. */
   endpoint: string | undefined;
   region: string;
-  /** No region is set anywhere, so the bucket may name another. */
+  /** True if no region is configured anywhere. The bucket's answer may then replace the guess. */
   isRegionGuessed: boolean;
 }
 

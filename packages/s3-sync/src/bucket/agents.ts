@@ -11,7 +11,7 @@ export interface Server {
   port?: number;
 }
 
-/** A proxy that has said nothing for this long is given up, as is an idle connection through it. */
+/** The timeout for a proxy that does not answer, and for an idle connection through it. */
 const PROXY_SILENCE_MS = 120_000;
 
 /** Keeps the connections to servers, which go through a proxy where the environment names one. */
@@ -38,7 +38,8 @@ export class Agents {
 
   async #create(isSecure: boolean, proxy: URL | undefined): Promise<http.Agent> {
     if (!proxy) return new (isSecure ? https : http).Agent({ keepAlive: true });
-    // The agents get no URL with a password: they print it under `DEBUG`, and fail on a bare `%`.
+    // The agents must not get a URL with a password: they print it under `DEBUG`, and fail on a
+    // bare `%`.
     const { origin, username, password } = proxy;
     const login = Buffer.from(querystring.unescape(`${username}:${password}`)).toString('base64');
     const options = {
@@ -73,7 +74,7 @@ export function proxyFor(server: Server): URL | undefined {
   const url = given.includes('://') ? given : `http://${given}`;
   // After a bare `/`, `?` or `#` in the password, what precedes it would be taken for the host and port.
   if (/^https?:\/\/[^/\\?#]*([/\\?#][^@]*)?$/i.test(url) && URL.canParse(url)) return new URL(url);
-  // Its value may hold a password.
+  // The message leaves out the variable's value, which may hold a password.
   throw new SidelogError(
     'ERR_S3_ENDPOINT',
     `${variable} must be a URL that starts with http:// or https://, with any /, ? or # in its password percent-encoded`,

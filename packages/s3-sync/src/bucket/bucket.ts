@@ -24,12 +24,17 @@ export interface Body {
   md5: Buffer;
 }
 
-/** The objects under one prefix. Keys are relative to it, and requests outlast outages. */
+/**
+ * The objects under one prefix. Keys are relative to it, and requests are retried through outages.
+ */
 export class S3Bucket {
   readonly location: Location;
-  /** What each request that makes an object says about how to store it. */
+  /** The storage settings that go with each request that creates an object. */
   readonly storage: Pick<PutObjectRequest, 'ServerSideEncryption' | 'SSEKMSKeyId' | 'StorageClass'>;
-  /** The keys of the writes and deletions that were given up. The store may yet carry one out. */
+  /**
+   * The keys of the writes and deletions that were abandoned. The store may still carry one out
+   * later.
+   */
   readonly abandoned: Set<string> = new Set();
   readonly #connection: Connection;
   readonly #retries: Retries;
@@ -37,7 +42,7 @@ export class S3Bucket {
   constructor(
     location: Location,
     settings: ConnectionSettings,
-    onTrouble: (error: Error) => void = () => {},
+    onError: (error: Error) => void = () => {},
   ) {
     const { serverSideEncryption, kmsKeyId, storageClass } = settings;
     this.location = location;
@@ -46,7 +51,7 @@ export class S3Bucket {
       SSEKMSKeyId: kmsKeyId,
       StorageClass: storageClass as StorageClass | undefined,
     };
-    this.#retries = new Retries(onTrouble);
+    this.#retries = new Retries(onError);
     this.#connection = new Connection(location, settings, this.#retries.stopped);
   }
 
@@ -124,7 +129,7 @@ export class S3Bucket {
     });
   }
 
-  /** Makes a request, again and again through an outage. */
+  /** Makes a request, and retries it for as long as an outage lasts. */
   send<T>(purpose: Purpose, request: Request<T>): Promise<T> {
     const { permission, key } = purpose;
     return this.#retries.run(() =>
@@ -135,8 +140,8 @@ export class S3Bucket {
     );
   }
 
-  /** Makes one short try at a request that nothing depends on. It works after a stop. */
-  tidy<T>(
+  /** Makes one short, best-effort attempt at a clean-up request. It works even after a stop. */
+  tryOnce<T>(
     key: string,
     request: (client: S3, target: Target, options: { abortSignal: AbortSignal }) => Promise<T>,
   ): Promise<T | undefined> {
@@ -146,12 +151,12 @@ export class S3Bucket {
     ).catch(() => undefined);
   }
 
-  /** Waits for work that makes requests, within limits. The work itself goes on. */
+  /** Waits for work that makes requests, within `limits`. A timeout does not cancel the work. */
   wait<T>(work: Promise<T>, limits: Limits): Promise<T> {
     return this.#retries.wait(work, limits);
   }
 
-  /** Waits for the last work within limits, then stops what is left of it and disconnects. */
+  /** Waits for the final work within `limits`, then cancels what is left of it and disconnects. */
   async finish<T>(work: Promise<T>, limits: Limits): Promise<T> {
     try {
       return await this.wait(work, limits);

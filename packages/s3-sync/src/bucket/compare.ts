@@ -10,7 +10,7 @@ export interface SizedFile {
   size: number;
 }
 
-/** Whether a stored and a local file have the same bytes wherever both have any. */
+/** Whether a stored and a local file have the same bytes in the range that both cover. */
 export async function agree(...args: Parameters<typeof compare>): Promise<boolean> {
   return (await compare(...args)) !== undefined;
 }
@@ -42,7 +42,7 @@ export async function compare(
   return digests;
 }
 
-/** The digests of a segment's range of the local file, if its ETag is made of them. */
+/** The digests of a segment's range of the local file, if they match the segment's ETag. */
 async function matchEtag(segment: Segment, fullPath: string): Promise<Digest[] | undefined> {
   const etag = bareEtag(segment.etag);
   const isInParts = etag.includes('-');

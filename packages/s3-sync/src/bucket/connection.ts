@@ -10,7 +10,10 @@ import { explain, noCredentials, type Purpose, regionNamedBy } from './failures.
 
 const CONNECT_MS = 4000;
 const MAX_SILENCE_MS = 10_000;
-/** The kernel takes this much of a body at once, and a slow link drains it with no sign of life. */
+/**
+ * The kernel buffers this much of a request body, and no progress shows while a slow link drains
+ * it.
+ */
 const SEND_BUFFER_BYTES = 4 * MIB;
 const SLOWEST_BYTES_PER_MS = 64;
 const NODE_WARNING_SWITCH = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
@@ -52,7 +55,8 @@ export class Connection {
         return this.attempt(purpose, request);
       }
       const failure = explain(error, purpose, { location: this.#location, server: this.#server });
-      // A new client reads the credentials afresh, so renewing them mends a running mirror.
+      // A new client reads the credentials again, so a running mirror recovers once they are
+      // renewed.
       if (codeOf(failure) === 'ERR_S3_CREDENTIALS') this.#client = undefined;
       throw failure;
     }
@@ -71,9 +75,10 @@ export class Connection {
       endpoint,
       region,
       profile,
-      // The SDK writes notes on the object that it is given.
+      // A copy, because the SDK modifies the object that it is given.
       credentials: credentials && { ...credentials },
-      // A profile that is named outright beats keys in the environment, with no warning due.
+      // An explicit profile overrides keys in the environment, so the SDK's warning about having
+      // both is silenced.
       ...(profile && { logger: SILENT }),
       ignoreConfiguredEndpointUrls: true,
       // Other stores seldom have a host name for each bucket.

@@ -28,8 +28,8 @@ const BAD_CREDENTIALS: Record<string, string> = {
   Unauthorized: 'the keys are not valid',
 };
 const WRONG_REGION = /^(PermanentRedirect|AuthorizationHeaderMalformed|InvalidRegion|IllegalLoc)/;
-// The SDK corrects its clock by the answer that says it is skewed.
-const PASSING =
+// `RequestTimeTooSkewed` is transient too, because the SDK corrects its clock from that response.
+const TRANSIENT =
   /^(RequestTime|OperationAborted|ConditionalRequest|IncompleteBody|InternalError|SlowDown)/;
 const NETWORK = /^(E[A-Z]+|EAI_AGAIN|ERR_STREAM_PREMATURE_CLOSE|ERR_SOCKET_\w+)$/;
 const GONE = /^(NoSuchKey|NoSuchUpload|NotFound|PreconditionFailed|InvalidRange)$/;
@@ -56,12 +56,12 @@ export function regionNamedBy(error: unknown): string | undefined {
   return $response?.headers?.['x-amz-bucket-region'] ?? Region;
 }
 
-/** The error for an object that is not what the listing said. */
+/** The error for an object that has changed since it was listed. */
 export function objectChanged(url: string): SidelogError {
   return new SidelogError('ERR_S3_CHANGED', `${url} changed or vanished during the transfer`);
 }
 
-/** Whether an object or an upload was not what, or where, it was expected to be. */
+/** Whether an error says that an object or an upload has changed or is gone. */
 export function isObjectChanged(error: unknown): boolean {
   return codeOf(error) === 'ERR_S3_CHANGED';
 }
@@ -122,7 +122,7 @@ export function explain(
   }
   if (GONE.test(name)) return objectChanged(printable(url));
   if (
-    PASSING.test(name) ||
+    TRANSIENT.test(name) ||
     status === 408 ||
     status === 429 ||
     (status && status >= 500 && status !== 501)

@@ -13,7 +13,7 @@ type PartId = { UploadId: string | undefined; PartNumber: number };
 export interface PartSource {
   /** Lends the bytes of a range for as long as `send` runs. */
   withPart: <T>(range: Range, send: (body: Body) => Promise<T>) => Promise<T>;
-  /** Throws if the parts must not become the object after all. */
+  /** Throws if the upload must not be completed after all. */
   confirm: () => Promise<void>;
   /** An object that holds the first bytes already. The parts within it are copied, where the store can. */
   sameStart: StoredObject | undefined;
@@ -29,7 +29,8 @@ export async function putInParts(
   let source = sameStart;
   const sendPart = async (id: PartId, range: Range): Promise<string | undefined> => {
     if (source && range.end <= source.size) {
-      // Google's store cannot copy parts. Whatever else is wrong, the upload will meet it too.
+      // Google's store cannot copy parts, so any failure falls back to an upload, which reports
+      // real errors.
       const etag = await copyPart(bucket, source, key, id, range).catch(() => undefined);
       if (etag) return etag;
       source = undefined;
@@ -120,7 +121,7 @@ async function assemble(
 
 /** Aborts the uploads of this key that a killed process, or a lost answer, left open. */
 async function abortLeftovers(bucket: S3Bucket, key: string): Promise<void> {
-  const leftovers = await bucket.tidy(key, async (s3, { Bucket, Key }, options) => {
+  const leftovers = await bucket.tryOnce(key, async (s3, { Bucket, Key }, options) => {
     const { Uploads } = await s3.listMultipartUploads({ Bucket, Prefix: Key }, options);
     return Uploads?.filter((upload) => upload.Key === Key);
   });
@@ -128,7 +129,7 @@ async function abortLeftovers(bucket: S3Bucket, key: string): Promise<void> {
 }
 
 async function abort(bucket: S3Bucket, key: string, UploadId: string | undefined): Promise<void> {
-  await bucket.tidy(key, (s3, target, options) =>
+  await bucket.tryOnce(key, (s3, target, options) =>
     s3.abortMultipartUpload({ ...target, UploadId }, options),
   );
 }

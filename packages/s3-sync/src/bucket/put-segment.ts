@@ -7,18 +7,18 @@ import { objectChanged, statusOf } from './failures.js';
 const unconditional = new WeakSet<S3Bucket>();
 
 interface SegmentOptions {
-  /** Whether a retry must fail, too, if another has written meanwhile. */
+  /** Whether a retry must also fail if someone else has written the object in the meantime. */
   isExclusive?: boolean;
   /** Whether it replaces another version of the file, which may be longer. */
   mayShrink?: boolean;
-  /** Stands for the local file. It is stored with the object. */
+  /** Identifies the local file. It is stored in the object's metadata. */
   source?: string;
 }
 
 /**
- * Writes a segment over the object with `etag`, or where there is none. The write is conditional
- * wherever the store allows, so that one which arrives late, even from a process that has been
- * killed since, cannot shrink its successor.
+ * Writes a segment over the object with `etag`, or as a new object if `etag` is undefined. The
+ * write is conditional wherever the store allows. So a request that arrives late, even from a
+ * process that has been killed since, cannot replace a newer and longer object.
  *
  * @returns The object, and whether an abandoned attempt may yet arrive.
  */
@@ -57,7 +57,7 @@ export async function putSegment(
           (error as Error).name,
         );
       if (!mayBeCondition || bareEtag(await storedEtag()) !== bareEtag(expected)) throw error;
-      // It was refused although it holds.
+      // The store refused a condition that is true, so it may not support conditional writes.
       const result = await s3.putObject(put);
       unconditional.add(bucket);
       return result;

@@ -6,7 +6,9 @@ import { isTransient } from './failures.js';
 
 const FIRST_BACKOFF_MS = 100;
 const MAX_BACKOFF_MS = 30_000;
-/** While a caller waits, a server that is back should be found soon. */
+/**
+ * The backoff is short while a caller waits, so that a server that has recovered is noticed soon.
+ */
 const MAX_AWAITED_BACKOFF_MS = 1000;
 /** An endpoint that has never answered is more likely wrong than down. */
 const FIRST_CONTACT_MS = 3000;
@@ -22,24 +24,25 @@ export interface Limits {
 }
 
 /**
- * Requests never give up on an outage; only those who wait for them do. So a mirror catches up by
- * itself, and holds no more memory meanwhile than the requests that it had begun.
+ * Retries requests for as long as an outage lasts; only the callers that wait for them time out. So
+ * a mirror catches up by itself, and meanwhile holds only the memory of the requests that it had
+ * begun.
  */
 export class Retries {
-  readonly #onTrouble: (error: Error) => void;
+  readonly #onError: (error: Error) => void;
   readonly #stop = new AbortController();
   /** Cuts backoffs short. */
   #wake = new AbortController();
   #waiters = 0;
   #failing = 0;
   /** The latest failure, while any request is failing. */
-  #trouble: Error | undefined;
-  /** Counts the spells of failure. A request that succeeds during one starts the next. */
-  #spells = 0;
+  #lastError: Error | undefined;
+  /** Counts the outages. If a request succeeds during one, a new one starts. */
+  #outages = 0;
   #hasAnswered = false;
 
-  constructor(onTrouble: (error: Error) => void) {
-    this.#onTrouble = onTrouble;
+  constructor(onError: (error: Error) => void) {
+    this.#onError = onError;
     setMaxListeners(0, this.#stop.signal, this.#wake.signal);
   }
 
@@ -58,7 +61,7 @@ export class Retries {
           signal.throwIfAborted();
           const result = await attempt();
           this.#hasAnswered = true;
-          if (this.#trouble) this.#spells++;
+          if (this.#lastError) this.#outages++;
           return result;
         } catch (error) {
           signal.throwIfAborted();
@@ -68,21 +71,21 @@ export class Retries {
         }
       }
     } finally {
-      if (failures > 0 && --this.#failing === 0) this.#trouble = undefined;
+      if (failures > 0 && --this.#failing === 0) this.#lastError = undefined;
     }
   }
 
-  /** Waits for work that makes requests, within limits. The work itself goes on. */
+  /** Waits for work that makes requests, within `limits`. A timeout does not cancel the work. */
   wait<T>(work: Promise<T>, limits: Limits): Promise<T> {
     let timer: NodeJS.Timeout;
-    let spell = { count: this.#spells, sinceMs: 0 };
+    let outage = { count: this.#outages, sinceMs: 0 };
     this.#waiters++;
     this.#wakeAll();
     return new Promise<T>((resolve, reject) => {
       work.then(resolve, reject);
       timer = setAwakeInterval((awakeMs) => {
-        if (spell.count !== this.#spells) spell = { count: this.#spells, sinceMs: awakeMs };
-        const reason = this.#reasonToGiveUp(awakeMs, awakeMs - spell.sinceMs, limits);
+        if (outage.count !== this.#outages) outage = { count: this.#outages, sinceMs: awakeMs };
+        const reason = this.#reasonToGiveUp(awakeMs, awakeMs - outage.sinceMs, limits);
         if (reason !== undefined) reject(reason);
       }, POLL_MS);
     }).finally(() => {
@@ -98,11 +101,11 @@ export class Retries {
   }
 
   async #backOff(error: Error, failures: number): Promise<void> {
-    if (!this.#trouble) this.#spells++;
-    this.#trouble = error;
+    if (!this.#lastError) this.#outages++;
+    this.#lastError = error;
     if (codeOf(error) === 'ERR_S3_UNAVAILABLE') this.#hasAnswered = true;
-    // S3 drops the odd request as a matter of course, which is not worth a word.
-    if (failures >= 3 || !this.#hasAnswered) this.#onTrouble(error);
+    // S3 routinely drops an occasional request, which is not worth reporting.
+    if (failures >= 3 || !this.#hasAnswered) this.#onError(error);
     const maxMs = this.#waiters > 0 ? MAX_AWAITED_BACKOFF_MS : MAX_BACKOFF_MS;
     const delayMs = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), maxMs);
     const jitter = 0.5 + Math.random() / 2;
@@ -124,9 +127,9 @@ export class Retries {
     if (signal?.aborted) return signal.reason;
     if (deadlineMs !== undefined && waitedMs > deadlineMs) {
       const late = `The uploads did not finish within ${deadlineMs / 1000} s`;
-      return this.#trouble ?? new SidelogError('ERR_S3_DEADLINE', late);
+      return this.#lastError ?? new SidelogError('ERR_S3_DEADLINE', late);
     }
     const allowedMs = this.#hasAnswered ? timeoutMs : Math.min(timeoutMs, FIRST_CONTACT_MS);
-    return failingMs > allowedMs ? this.#trouble : undefined;
+    return failingMs > allowedMs ? this.#lastError : undefined;
   }
 }

@@ -30,7 +30,9 @@ export interface MirrorOptions extends ConnectionOptions {
   last?: readonly string[];
   /** Leaves out the files and folders whose path starts with one of these, such as `cache/`. */
   exclude?: readonly string[];
-  /** The longest that a sync or close may take even while it makes headway. Default 15 minutes. */
+  /**
+   * The longest that a sync or close may take, even while it makes progress. Default 15 minutes.
+   */
   deadlineMs?: number;
 }
 
@@ -70,7 +72,10 @@ export interface TransferOptions extends ConnectionOptions {
 export interface PushOptions extends TransferOptions, Omit<MirrorOptions, 'deadlineMs'> {
   /** Keeps syncing every `intervalMs` until `signal` aborts. */
   watch?: boolean;
-  /** Hears of trouble that the push outlasts, once a cause. With `watch`, the default is a warning. */
+  /**
+   * Receives the errors that do not end the push, once for each cause. With `watch`, the default is
+   * a warning.
+   */
   onError?: (error: Error) => void;
 }
 

@@ -6,7 +6,10 @@ import { type MirrorOptions, type MirrorSettings, mirrorSettings } from './optio
 export interface MirrorPlan {
   location: Location;
   settings: MirrorSettings;
-  /** Left out like `exclude`, but owed to the prefix, so the command that sends the rest has them. */
+  /**
+   * Paths that the caller uploads itself. The mirror skips them like `exclude`, but the recovery
+   * command that it prints after a failure includes them.
+   */
   sentByCaller: readonly string[];
 }
 

@@ -22,7 +22,7 @@ interface DownloadContext {
   tally: Tally;
 }
 
-/** A stored file, as far as its segments join up. */
+/** The part of a stored file that its segments cover without a gap. */
 type Joined = Pick<StoredFile, 'path' | 'size' | 'segments'>;
 
 /** Fetches stored files into one directory. It only ever adds bytes, and only inside it. */
@@ -65,7 +65,10 @@ export class Downloader {
     await this.#checkOverlaps(file, local?.fullPath ?? fullPath);
   }
 
-  /** Two pushes at once may cut a file in different places. That is harmless if it is one file. */
+  /**
+   * Two concurrent pushes may split a file into overlapping segments. That is harmless if the bytes
+   * agree.
+   */
   async #checkOverlaps({ path, size, segments }: Joined, fullPath: string): Promise<void> {
     const overlapping = segments.filter(({ start }, i) => i > 0 && start !== segments[i - 1].end);
     if (await agree(this.#context, { segments: overlapping }, { fullPath, size })) return;
@@ -85,7 +88,10 @@ export class Downloader {
     return fits && (await agree(this.#context, file, local)) ? local : undefined;
   }
 
-  /** The directory that pushed a file under an alias has it already, and must not get it twice. */
+  /**
+   * If this directory pushed the file under an alias, it has the file already and must not get a
+   * second copy.
+   */
   async #underOwnName(file: Joined): Promise<SizedFile | undefined> {
     const original = originalOf(file.path);
     if (original === file.path || !isPlainPath(original)) return undefined;
@@ -121,8 +127,9 @@ export class Downloader {
 
   async #copy(file: Joined, from: number, handle: FileHandle, concurrency: number): Promise<void> {
     const { bucket, buffers, tally } = this.#context;
-    // The last segment may grow meanwhile, as may any of an event file's, but the listed bytes stay.
-    // Any other object that changes belongs to another version of the file.
+    // No ETag is required of a segment that may grow during the download: the last one, or any of
+    // an event file's. Its listed bytes stay the same. Any other object that changes belongs to
+    // another version of the file.
     const kind = kindOf(file.path);
     const etagOf = (segment: Segment): string | undefined => {
       const isOpen = segment === file.segments.at(-1) && (kind === 'log' || segment.start > 0);

@@ -1,5 +1,5 @@
-// A file is downloaded under a name of its own and then renamed. That name says whose it is, so that
-// a later pull can delete what a killed one left.
+// A file is downloaded under a temporary name, as a draft, and then renamed. That name identifies
+// the process, so that a later pull can delete the drafts of one that was killed.
 import { createHash, randomUUID } from 'node:crypto';
 import { lstat, readdir, rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
@@ -8,10 +8,16 @@ import { codeOf } from '@pkg/shared/errors';
 
 const HOST = createHash('md5').update(hostname()).digest('hex').slice(0, 8);
 const STARTED = String(Math.round(performance.timeOrigin));
-/** The host, pid and start of the process, which the first release left out, and a UUID. */
+/**
+ * A draft's name has the process's host, pid and start time (absent in the first release), and a
+ * UUID.
+ */
 const DRAFT = /^\.(?:([\da-f]{8})-(\d+)-(\d+)\.)?[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\.tmp$/;
-/** A draft whose process cannot be asked after is abandoned once it has been still for this long. */
-const STILL_MS = 3_600_000;
+/**
+ * If a draft's process cannot be checked, the draft counts as abandoned once it is unchanged for
+ * this long.
+ */
+const ABANDONED_AFTER_MS = 3_600_000;
 
 /** A new path for a draft in a folder. */
 export function draftIn(folder: string): string {
@@ -25,7 +31,7 @@ export async function deleteAbandonedDrafts(folder: string): Promise<void> {
     if (!isDraft) return;
     const path = join(folder, name);
     const hasEnded = host === HOST && !isRunning(Number(pid), started);
-    if (hasEnded || Date.now() - (await lstat(path)).ctimeMs > STILL_MS) await rm(path);
+    if (hasEnded || Date.now() - (await lstat(path)).ctimeMs > ABANDONED_AFTER_MS) await rm(path);
   };
   await Promise.allSettled((await readdir(folder).catch(() => [])).map(deleteIfAbandoned));
 }

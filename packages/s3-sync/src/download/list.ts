@@ -19,7 +19,8 @@ export async function listFiles(
   note?: (line: string) => void,
 ): Promise<StoredFile[]> {
   let inventory = new Inventory(await bucket.list());
-  // A listing is no snapshot: a segment may grow, and be followed, between two of its pages.
+  // A listing is not atomic: between two of its pages, a segment may grow and a new one may follow
+  // it.
   if (inventory.files.some(({ gaps }) => gaps.length > 0))
     inventory = new Inventory(await bucket.list());
 

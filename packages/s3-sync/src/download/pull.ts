@@ -52,7 +52,8 @@ async function fetchAll(
     FILES_AT_ONCE,
     fetch,
   );
-  // These may stand for a local file, but only for one that no other stored file has claimed.
+  // Aliases go last: one may match a local file, but only a file that no other stored file has
+  // matched.
   await forEach(files.filter(isAlias), 1, fetch);
   problems.throwIfAny();
 }

@@ -84,7 +84,7 @@ export class Inventory {
     return [...(this.#eventFilesByFolder.get(posix.dirname(path)) ?? [])];
   }
 
-  /** Takes note of a new or rewritten object. */
+  /** Records a new or rewritten object. */
   record(object: StoredObject): void {
     const { path, start } = parseKey(object.key);
     const { segments } = this.#files.get(path) ?? this.#add(path);
@@ -93,13 +93,13 @@ export class Inventory {
     segments.splice(index, replaced, { ...object, start, end: start + object.size });
   }
 
-  /** Takes note that a file is gone, or that its objects are about to be recorded afresh. */
+  /** Removes a file that is gone, or whose objects are about to be recorded again. */
   forget(file: StoredFile): void {
     this.#files.delete(file.path);
     for (const files of this.#setsOf(file.path)) files.delete(file);
   }
 
-  /** Takes note that one object is gone. */
+  /** Removes one object that is gone. */
   forgetObject(key: string): void {
     const file = this.#files.get(parseKey(key).path);
     const index = file?.segments.findLastIndex((segment) => segment.key === key) ?? -1;

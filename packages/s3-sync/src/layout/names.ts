@@ -6,10 +6,13 @@ import { isEventFileName } from '@pkg/shared/event-files';
 /** Event files and logs go up as segments. Any other file goes up whole, and has segments only while it grows. */
 export type Kind = 'events' | 'log' | 'whole';
 
-/** The folder under the prefix that keeps what would otherwise be lost to a newer file. */
+/** The folder under the prefix that keeps the old versions of replaced files. */
 export const REPLACED_FOLDER = '.replaced';
 
-/** The object by which a live run holds its prefix. It belongs to no directory, so it is never pulled. */
+/**
+ * The object that holds a live run's lease on its prefix. It is not part of the directory, so it is
+ * never pulled.
+ */
 export const LEASE_NAME = '.lease.tmp';
 
 const OFFSET_DIGITS = 16;
@@ -29,7 +32,10 @@ function suffixOf(path: string): string {
   return kindOfName(posix.basename(path)) === 'whole' ? SEGMENT_SUFFIX : '';
 }
 
-/** How a local file goes up. One named like a segment, as other tools download them, stays as it is. */
+/**
+ * How a local file is uploaded. A file named like a segment, as other tools download them, is not
+ * split again.
+ */
 export function kindOf(path: string): Kind {
   return parseKey(path).start > 0 ? 'whole' : kindOfName(posix.basename(path));
 }
@@ -68,7 +74,7 @@ export function originalOf(path: string): string {
   return alias ? posix.join(posix.dirname(path), alias[3]) : path;
 }
 
-/** Whether a path names something below its root, in only one way. */
+/** Whether a path is normalised and stays below its root. */
 export function isPlainPath(path: string): boolean {
   const forbidden = sep === '/' ? /^\.{0,2}$|\0/ : /^[. ]*$|[\0\\:]/;
   return !path.split('/').some((name) => forbidden.test(name));

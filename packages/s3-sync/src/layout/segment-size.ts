@@ -4,12 +4,14 @@ import { MIB, type Range } from './parts.js';
 
 export const MIN_SEGMENT_BYTES: number = MIB;
 export const MAX_SEGMENT_BYTES: number = 32 * MIB;
-/** An object is not put again for the sake of less than one part in this many. */
+/**
+ * The most old bytes that may be sent again for each new byte, once a segment has its minimum size.
+ */
 export const MAX_RESEND_RATIO = 6;
 /**
- * TensorBoard lists a run once for each of its event objects, so its start is quadratic in their
- * number. A long run's segments therefore grow to this share of all before them, up to a bound that
- * keeps the upload linear.
+ * TensorBoard lists a run once for each of its event objects, so its start-up time is quadratic in
+ * their number. A long run's segments therefore grow to this fraction of all the bytes before them,
+ * up to a bound that keeps the upload linear.
  */
 const EVENTS_SHARE = 1 / 128;
 const EVENTS_BOUND_BYTES = 4 * MIB;

@@ -1,7 +1,9 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import { MIB, PART_BYTES } from '../layout/parts.js';
 
-/** Lends a few large buffers in turn, which bounds memory more tightly than the garbage collector. */
+/**
+ * A pool of a few large buffers, which bounds memory more tightly than the garbage collector would.
+ */
 export class Buffers {
   readonly #limit: LimitFunction;
   #spare: Buffer[] = [];
@@ -11,14 +13,18 @@ export class Buffers {
     this.#limit = pLimit(count);
   }
 
-  /** Runs `task` with a buffer of `size` bytes, which it must not keep. Small ones need no turn. */
+  /**
+   * Runs `task` with a buffer of `size` bytes, which it must not keep. Small buffers bypass the
+   * pool.
+   */
   async use<T>(size: number, task: (bytes: Buffer) => Promise<T>): Promise<T> {
     if (size <= MIB) return task(Buffer.allocUnsafe(size));
     this.#users++;
     try {
       return await this.#limit(() => this.#lend(size, task));
     } finally {
-      // A turn of the event loop later, a transfer that goes on has asked for its next buffer.
+      // Wait one turn of the event loop. By then, a transfer that continues has asked for its next
+      // buffer.
       setImmediate(() => {
         if (--this.#users === 0) this.#spare = [];
       });

@@ -19,8 +19,8 @@ export async function forEach<Item>(
 }
 
 /**
- * Has `pass` run one at a time. Calls made during a run share the one run that follows it, which gets
- * the items of them all.
+ * Wraps `pass` so that only one run of it is active at a time. Calls made during a run are merged
+ * into a single next run, which gets all their items.
  */
 export function oneAtATime<Item, Result>(
   pass: (items: ReadonlySet<Item>) => Promise<Result>,

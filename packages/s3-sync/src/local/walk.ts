@@ -22,7 +22,7 @@ export interface LocalFile {
   mayChangeUnseen: boolean;
 }
 
-/** File times move on in ticks, which are shorter than this. */
+/** The resolution of file timestamps is finer than this. */
 const FILE_TIME_TICK_MS = 50;
 
 function toLocalFile(
@@ -43,14 +43,17 @@ function toLocalFile(
   };
 }
 
-/** The same file as it is now. It was seen just before, so asking is quicker than a thread's hand-off. */
+/**
+ * Stats the file again. The walk has just cached it, so a synchronous call is quicker than the
+ * thread pool.
+ */
 export function lookAgain({ path, fullPath }: LocalFile): LocalFile {
   const stats = statSync(fullPath);
   if (!stats.isFile()) throw fileChanged(fullPath);
   return toLocalFile(path, fullPath, stats);
 }
 
-/** Stands for a file's machine and path, without giving them away. */
+/** An id for a file's machine and path that does not reveal them. */
 export function sourceOf({ fullPath }: LocalFile): string {
   return md5Of(Buffer.from(`${hostname()}:${fullPath}`)).toString('hex');
 }
@@ -74,7 +77,9 @@ export async function walk(
     );
   };
 
-  /** Starts at a folder, if a walk from the root would reach it and none from another folder will. */
+  /**
+   * Walks a folder, unless a walk from the root would skip it or another folder's walk covers it.
+   */
   const startAt = async (folder: string): Promise<void> => {
     const above = folder === '.' ? [] : foldersAbove(folder);
     if (above.some((path) => folders.has(path))) return;

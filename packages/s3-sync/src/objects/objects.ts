@@ -44,9 +44,10 @@ export class Objects {
   }
 
   /**
-   * Writes over the object with this ETag, which must be no longer than the text, or where there is
-   * none. Says whether it did. A store without conditional writes always does. A write whose answer
-   * was lost gives false although it arrived.
+   * Writes over the object with this ETag, which must be no longer than the text, or creates the
+   * object if there is no ETag. Returns whether the write took place, which is always so on a store
+   * without conditional writes. If the response is lost, it returns false although the write took
+   * place.
    */
   replace(key: string, text: string, version: string | undefined): Promise<boolean> {
     const bytes = Buffer.from(text);

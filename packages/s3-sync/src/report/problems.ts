@@ -18,10 +18,10 @@ export class Problems {
     }
   }
 
-  /** Throws one error that tells of them all, if there are any but the excused. */
-  throwIfAny(isExcused: (error: unknown, path: string) => boolean = () => false): void {
+  /** Throws one error that lists all the failures that are not ignored, if there are any. */
+  throwIfAny(isIgnored: (error: unknown, path: string) => boolean = () => false): void {
     const errors = [...this.byPath]
-      .filter(([path, error]) => !isExcused(error, path))
+      .filter(([path, error]) => !isIgnored(error, path))
       .sort(([a], [b]) => (a < b ? -1 : 1))
       .map(([, error]) => error);
     if (errors.length === 0) return;

@@ -16,7 +16,7 @@ export class Tally {
     return { files: this.#paths.size, bytes: this.#bytes, notes: [...this.#notes] };
   }
 
-  /** Announces bytes to move, or takes back, with a negative count, some that need not move. */
+  /** Adds to the bytes that are expected to be transferred. A negative count takes some back. */
   expect(bytes: number): void {
     this.#totalBytes += bytes;
   }
@@ -32,7 +32,7 @@ export class Tally {
     });
   }
 
-  /** Adds a line to the summary, and tells whether it is new. */
+  /** Adds a line to the summary, and returns whether it is new. */
   note(line: string): boolean {
     return !this.#notes.has(line) && Boolean(this.#notes.add(line));
   }

@@ -6,17 +6,20 @@ import type { Tally } from '../report/tally.js';
 /** What all the lanes of an upload share. */
 export interface SharedContext {
   directory: string;
-  /** The beginnings of the paths that are left out. */
+  /** The prefixes of the paths that are left out. */
   exclude: readonly string[];
   bucket: S3Bucket;
-  /** The listing from the start, kept up with what has been done since. */
+  /** The initial listing, updated with every change made since. */
   inventory: Inventory;
-  /** The stored files that may be replaced or removed: this directory held them, or a copy is kept. */
+  /**
+   * The stored files that are safe to replace or remove: this directory has held them, or they have
+   * a backup.
+   */
   ours: Set<string>;
   /** The paths that the inventory may be wrong about, because a request that failed may have worked. */
   unsure: Set<string>;
   tally: Tally;
-  /** Tells the user, once, of something that does not fail the sync. */
+  /** Warns the user, once, of something that does not fail the sync. */
   warn: (warning: Error) => void;
 }
 

@@ -1,7 +1,7 @@
 import type { LocalFile } from '../local/walk.js';
 import type { Pass } from './context.js';
 
-/** What a lane remembers of each of its files from one pass to the next. */
+/** The state that a lane keeps for each of its files from one pass to the next. */
 export class Followers<Follower> {
   readonly #byPath = new Map<string, Follower>();
   readonly #create: (path: string) => Follower;

@@ -4,8 +4,8 @@ import { forEach } from '../local/concurrency.js';
 import { type LocalFile, walk } from '../local/walk.js';
 import { Problems } from '../report/problems.js';
 import type { Pass, UploadContext } from './context.js';
+import type { Deleter } from './deleter.js';
 import { Followers } from './followers.js';
-import type { Keeper } from './keeper.js';
 import { findLateWrites } from './listing.js';
 import { Tail } from './tail.js';
 
@@ -17,10 +17,10 @@ export class GrowingFiles {
   readonly #kind: 'events' | 'log';
   readonly #tails: Followers<Tail>;
 
-  constructor(context: UploadContext, keeper: Keeper, kind: 'events' | 'log') {
+  constructor(context: UploadContext, deleter: Deleter, kind: 'events' | 'log') {
     this.#context = context;
     this.#kind = kind;
-    this.#tails = new Followers(() => new Tail(context, keeper));
+    this.#tails = new Followers(() => new Tail(context, deleter));
   }
 
   async pass(pass: Pass): Promise<Problems> {

@@ -7,23 +7,26 @@ import { oneAtATime } from '../local/concurrency.js';
 import { isMissing } from '../local/read.js';
 import { Problems } from '../report/problems.js';
 import type { Pass, SharedContext } from './context.js';
+import { Deleter } from './deleter.js';
 import { GrowingFiles } from './growing-files.js';
-import { Keeper } from './keeper.js';
 import { WholeFiles } from './whole-files.js';
 
 /** A timed sync takes a file to be complete once it has not been written to for this long. */
 const QUIET_MS = 2000;
 const MAX_PASSES = 5;
 
-/** Why a sync runs. */
-export type Occasion = 'timed' | 'asked' | 'final';
+/** What started a sync. */
+export type Trigger = 'timed' | 'asked' | 'final';
 
 type Folders = ReadonlySet<string>;
 
-/** One lane of passes for each kind of file, so that a checkpoint never holds up the events. */
+/**
+ * Runs the passes over the tree. Each kind of file has its own queue, a lane, so that a checkpoint
+ * never holds up the events.
+ */
 export class Lanes {
   readonly #passes: Record<Kind, (folders: Iterable<string>) => Promise<Problems>>;
-  readonly #keeper: Keeper;
+  readonly #deleter: Deleter;
   readonly #wholeFiles: WholeFiles;
   readonly #last: readonly string[];
   readonly #removals: string[];
@@ -33,13 +36,13 @@ export class Lanes {
 
   /** @param removals The paths to remove, in order. Each is taken off once it is done. */
   constructor(shared: SharedContext, { last }: Pick<MirrorSettings, 'last'>, removals: string[]) {
-    this.#keeper = new Keeper(shared);
-    this.#wholeFiles = new WholeFiles({ ...shared, buffers: new Buffers(6) }, this.#keeper, last);
+    this.#deleter = new Deleter(shared);
+    this.#wholeFiles = new WholeFiles({ ...shared, buffers: new Buffers(6) }, this.#deleter, last);
     this.#last = last;
     this.#removals = removals;
     const growing = (kind: 'events' | 'log'): ((folders: Folders) => Promise<Problems>) => {
-      const files = new GrowingFiles({ ...shared, buffers: new Buffers(1) }, this.#keeper, kind);
-      return (folders) => repeatWhileShifting(() => files.pass(this.#nextPass(kind, folders)));
+      const files = new GrowingFiles({ ...shared, buffers: new Buffers(1) }, this.#deleter, kind);
+      return (folders) => repeatWhileChanging(() => files.pass(this.#nextPass(kind, folders)));
     };
     this.#passes = {
       events: oneAtATime(growing('events')),
@@ -48,15 +51,16 @@ export class Lanes {
     };
   }
 
-  /** Has the given lanes each make a pass over a folder that starts after this call. */
-  async sync(kinds: readonly Kind[], occasion: Occasion, folder: string): Promise<void> {
-    this.#isAsked ||= occasion !== 'timed';
-    this.#isFinal ||= occasion === 'final';
+  /** Makes each of the given lanes do a pass over a folder. The pass starts after this call. */
+  async sync(kinds: readonly Kind[], trigger: Trigger, folder: string): Promise<void> {
+    this.#isAsked ||= trigger !== 'timed';
+    this.#isFinal ||= trigger === 'final';
     const problems = await this.#run(kinds, [folder]);
-    // A file that the directory no longer holds is not owed, nor to the timer one that is incomplete.
-    const isExcused = occasion === 'timed' ? isShifting : isMissing;
+    // A file that has vanished is not an error. In a timed sync, neither is one that is still
+    // changing.
+    const isIgnored = trigger === 'timed' ? isConcurrentChange : isMissing;
     problems.throwIfAny(
-      (error, path) => isExcused(error) || !(isWithin(folder, path) || isWithin(path, folder)),
+      (error, path) => isIgnored(error) || !(isWithin(folder, path) || isWithin(path, folder)),
     );
   }
 
@@ -79,18 +83,19 @@ export class Lanes {
   async #passWhole(folders: Folders): Promise<Problems> {
     const quietMs = this.#isAsked ? 0 : QUIET_MS;
     this.#isAsked = false;
-    // What replaces the files removed so far is on disk by now, so a pass over all will find it.
+    // The files that replace the removed ones are on disk by now, so a pass over the whole tree
+    // uploads them.
     const removals = folders.has('.') ? [...this.#removals] : [];
     const syncGrowing = async (): Promise<string[]> => [
       ...(await this.#run(['events', 'log'], folders)).byPath.keys(),
     ];
     const pass = (): Promise<Problems> =>
       this.#wholeFiles.pass({ ...this.#nextPass('whole', folders), quietMs, syncGrowing });
-    const problems = await (quietMs > 0 ? pass() : repeatWhileShifting(pass));
+    const problems = await (quietMs > 0 ? pass() : repeatWhileChanging(pass));
     if (removals.length === 0 || problems.byPath.size > 0) return problems;
     if ((await syncGrowing()).length > 0) return problems;
     for (const path of removals) {
-      await problems.guard(path, () => this.#keeper.remove(path, this.#last));
+      await problems.guard(path, () => this.#deleter.remove(path, this.#last));
       if (problems.byPath.size > 0) break;
       this.#removals.shift();
     }
@@ -99,13 +104,14 @@ export class Lanes {
 }
 
 /** Whether a file failed only because it changed or vanished under the pass. */
-function isShifting(error: unknown): boolean {
+function isConcurrentChange(error: unknown): boolean {
   return isMissing(error) || isObjectChanged(error) || codeOf(error) === 'ERR_FILE_CHANGED';
 }
 
-async function repeatWhileShifting(pass: () => Promise<Problems>): Promise<Problems> {
+async function repeatWhileChanging(pass: () => Promise<Problems>): Promise<Problems> {
   for (let count = 1; ; count++) {
     const problems = await pass();
-    if (count === MAX_PASSES || ![...problems.byPath.values()].some(isShifting)) return problems;
+    if (count === MAX_PASSES || ![...problems.byPath.values()].some(isConcurrentChange))
+      return problems;
   }
 }

@@ -16,8 +16,8 @@ export async function listFileAgain(context: SharedContext, path: string): Promi
 }
 
 /**
- * A request that was given up may have landed after its file was replaced. This has each file that
- * is no longer as it was left compared afresh. Event files are never replaced.
+ * An abandoned request may have reached S3 after its file was replaced. This finds the stored files
+ * that have changed unexpectedly, so that they are compared again. Event files are never replaced.
  */
 export async function findLateWrites(context: SharedContext, kind: Kind): Promise<void> {
   if (kind === 'events') return;
@@ -43,7 +43,10 @@ export function listRunAgain(context: SharedContext, path: string): Promise<void
   return listAgain(context, folder, known, (listed) => kindOf(listed) === 'events');
 }
 
-/** Makes requests that change a stored file, and notes it if their outcome is not known. */
+/**
+ * Awaits requests that change a stored file, and marks the file as unsure if their outcome is
+ * unknown.
+ */
 export function changing<T>(
   { unsure }: SharedContext,
   path: string,

@@ -1,4 +1,4 @@
-// Finds out where a growing file goes, and whether it carries on what is stored there.
+// Decides under which path a growing file is stored, and whether it continues what is stored there.
 import { posix } from 'node:path';
 import { compare } from '../bucket/compare.js';
 import { storedSource } from '../bucket/put-segment.js';
@@ -9,13 +9,19 @@ import { type LocalFile, lookAgain, sourceOf } from '../local/walk.js';
 import type { Pass, UploadContext } from './context.js';
 import { listFileAgain, listRunAgain } from './listing.js';
 
-/** A file that was last written this long before the newest stored one is history, not news. */
+/**
+ * A file last written this long before the newest stored one counts as history rather than a live
+ * file.
+ */
 const HISTORY_MS = 60_000;
 
 /** Where a file goes. */
 export interface Placement {
   path: string;
-  /** The bytes there that the file has too. Without them, it starts afresh. */
+  /**
+   * The digests of the stored bytes that the file has too. Without them, the upload starts from the
+   * beginning.
+   */
   digests?: Digest[];
 }
 
@@ -56,7 +62,7 @@ export async function placeEvents(
   return { path: isTaken || wouldBeMissed ? eventAlias(file.path, newest.path) : file.path };
 }
 
-/** A log always keeps its path. It starts afresh there if it was rewritten or cut back. */
+/** A log always keeps its path. Its upload starts again there if it was rewritten or truncated. */
 export async function placeLog(
   context: UploadContext,
   file: LocalFile,
@@ -69,7 +75,7 @@ export async function placeLog(
   return digests && !(await isCutBack(context, stored, file)) ? { path, digests } : { path };
 }
 
-/** A log that is only the start of the stored one was cut back, or else is an old copy of it. */
+/** A log that is only the start of the stored one was either truncated, or is an old copy of it. */
 async function isCutBack(
   { bucket, ours }: UploadContext,
   stored: StoredFile,

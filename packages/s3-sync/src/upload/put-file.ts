@@ -15,10 +15,11 @@ export interface StoredStart {
 }
 
 /**
- * Sends a file, up to the size that it had, as one object. The file may grow meanwhile.
+ * Uploads a file as one object, up to the size that the walk saw. The file may grow meanwhile.
  *
  * @param earlier Its bytes are copied within the bucket, as far as they fill whole parts.
- * @throws `ERR_FILE_CHANGED`, with the object as it was, if bytes change that were read.
+ * @throws `ERR_FILE_CHANGED` if bytes change after they were read. The stored object is then left
+ * as it was.
  */
 export async function putFile(
   context: UploadContext,

@@ -24,7 +24,7 @@ export class SegmentCopy {
     const { path, start } = parseKey(file.path);
     const object = inventory.get(path)?.segmentAt(start);
     if (object) {
-      // The copy may be behind the segment itself.
+      // The local copy may be shorter than the segment, which can have grown since.
       const segments = [{ ...object, start: 0, end: object.size }];
       if (object.size < file.size || !(await agree(this.#context, { segments }, file))) {
         const message = `${printable(file.fullPath)} differs from the segment ${bucket.url(file.path)}, which is left as it is`;

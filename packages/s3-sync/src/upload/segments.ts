@@ -29,7 +29,7 @@ export class Segments {
   readonly #context: UploadContext;
   readonly #path: string;
   readonly #kind: Kind;
-  /** Missing while the position is not known, or the bucket is ahead of the file. */
+  /** Undefined while the upload position is unknown, or the bucket has more than the local file. */
   #open: OpenSegment | undefined;
   #syncedStamp: string | undefined;
   #cutsAtRecords: boolean;
@@ -48,7 +48,7 @@ export class Segments {
     await this.#put(file, { start: 0, end }, 'stored', true);
   }
 
-  /** Finds the position in a stored file that agrees with the local one, and mends its gaps. */
+  /** Finds the upload position in a stored file that matches the local one, and fills its gaps. */
   async resume(file: LocalFile, stored: StoredFile): Promise<void> {
     for (const gap of stored.gaps.filter(({ end }) => end <= file.size)) {
       await this.#put(file, gap);
@@ -67,7 +67,7 @@ export class Segments {
     }
   }
 
-  /** Whether the local file is what was sent, or that and more. */
+  /** Whether the local file still starts with everything that was sent. */
   async hasOnlyGrown(file: LocalFile, isFinal: boolean): Promise<boolean> {
     if (!this.#open) return file.stamp === this.#syncedStamp;
     return this.#context.ours.has(this.#path) && this.sent.isIntact(file, isFinal);
@@ -79,7 +79,10 @@ export class Segments {
     return !this.#open || this.#open.state === 'unsure' || this.#open.end < size;
   }
 
-  /** Someone else may have pushed the same file meanwhile. Carrying on would then double records. */
+  /**
+   * Whether the stored file is unchanged. If someone else has pushed it since, continuing would
+   * duplicate records.
+   */
   async isAsItWasLeft(): Promise<boolean> {
     const { bucket, inventory } = this.#context;
     const { start, end, state } = this.#open as OpenSegment;
@@ -113,7 +116,9 @@ export class Segments {
     return (await this.#cut(file, 0, 1)) > 0;
   }
 
-  /** The first place to cut at or after `goal`, or else the last one that the file has. */
+  /**
+   * The first offset at or after `goal` where a segment may end, or else the last one in the file.
+   */
   async #cut({ fullPath, size }: LocalFile, from: number, goal: number): Promise<number> {
     const wanted = Math.min(goal, size);
     if (!this.#cutsAtRecords || wanted <= from) return wanted;

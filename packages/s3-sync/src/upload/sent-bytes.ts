@@ -3,7 +3,10 @@ import { PART_BYTES } from '../layout/parts.js';
 import { type Digest, md5OfRange } from '../local/read.js';
 import type { LocalFile } from '../local/walk.js';
 
-/** How much of a growing file is read again in one sync. All of it, each time, would be quadratic. */
+/**
+ * How much of a growing file is checked again in one sync. Checking all of it each time would be
+ * quadratic.
+ */
 const CHECKED_BYTES = PART_BYTES;
 
 /** The digests of what the bucket has of a file, which tell an append from a rewrite. */
@@ -14,7 +17,7 @@ export class SentBytes {
   #seen: LocalFile;
   /** The digests that have not been checked since the file last changed, the next one last. */
   #unchecked: Digest[] = [];
-  /** Where the checks go on after a change, so that they come round to every digest. */
+  /** Where checking resumes after a change, so that every digest gets its turn. */
   #next = 0;
   #isRewritten = false;
 
@@ -28,7 +31,9 @@ export class SentBytes {
     return this.#isRewritten;
   }
 
-  /** Takes note of bytes that are sent. A segment that is sent again replaces its earlier digest. */
+  /**
+   * Records bytes that have been sent. A segment that is sent again replaces its earlier digest.
+   */
   add(digest: Digest): void {
     if (this.digests.at(-1)?.start === digest.start) this.digests.pop();
     this.digests.push(digest);
@@ -41,8 +46,8 @@ export class SentBytes {
   }
 
   /**
-   * Whether the file still starts with what was sent. A file that seems only to have grown is checked
-   * at both ends at once, and elsewhere over several calls or, with `isFinal`, now.
+   * Whether the file still starts with what was sent. If it seems only to have grown, both ends are
+   * checked now, and the middle over several calls. With `isFinal`, all of it is checked now.
    */
   async isIntact(file: LocalFile, isFinal: boolean): Promise<boolean> {
     this.#isRewritten ||= file.size < this.#end;

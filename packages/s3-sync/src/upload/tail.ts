@@ -2,7 +2,7 @@ import { printable } from '@pkg/shared/text';
 import { kindOf } from '../layout/names.js';
 import type { LocalFile } from '../local/walk.js';
 import type { Pass, UploadContext } from './context.js';
-import type { Keeper } from './keeper.js';
+import type { Deleter } from './deleter.js';
 import { placeEvents, placeLog } from './placement.js';
 import { Segments } from './segments.js';
 import { SentBytes } from './sent-bytes.js';
@@ -10,12 +10,12 @@ import { SentBytes } from './sent-bytes.js';
 /** Follows one event file or log. */
 export class Tail {
   readonly #context: UploadContext;
-  readonly #keeper: Keeper;
+  readonly #deleter: Deleter;
   #segments: Segments | undefined;
 
-  constructor(context: UploadContext, keeper: Keeper) {
+  constructor(context: UploadContext, deleter: Deleter) {
     this.#context = context;
-    this.#keeper = keeper;
+    this.#deleter = deleter;
   }
 
   /** @param localPaths The local files of the same kind. */
@@ -26,14 +26,15 @@ export class Tail {
       if (await segments.isAsItWasLeft()) return segments.sendRest(file);
     }
     this.#segments = undefined;
-    if (await this.#isOwed(file, pass)) await this.#attach(file, pass, localPaths);
+    if (await this.#needsUpload(file, pass)) await this.#attach(file, pass, localPaths);
   }
 
   /**
-   * Until the last pass, nothing new goes up before its first record: a late empty put could not be
-   * fenced off by starting a new segment, which would have the same key.
+   * Before the last pass, a new file is not uploaded until it has a record. An empty put that
+   * arrived late would overwrite the first segment, and a new segment would not help, since it
+   * would have the same key.
    */
-  async #isOwed(file: LocalFile, { isFinal }: Pass): Promise<boolean> {
+  async #needsUpload(file: LocalFile, { isFinal }: Pass): Promise<boolean> {
     const { inventory, unsure } = this.#context;
     const mayBeEmptied =
       kindOf(file.path) === 'log' && (inventory.get(file.path) || unsure.has(file.path));
@@ -44,7 +45,7 @@ export class Tail {
   /** Finds the file's place and position from the listing, and sends what is missing there. */
   async #attach(file: LocalFile, pass: Pass, localPaths: ReadonlySet<string>): Promise<void> {
     const { bucket, inventory, tally } = this.#context;
-    await this.#keeper.makeWayFor(file.path);
+    await this.#deleter.makeWayFor(file.path);
     const { path, digests } = await (kindOf(file.path) === 'events'
       ? placeEvents(this.#context, file, pass, localPaths)
       : placeLog(this.#context, file, pass));
@@ -59,8 +60,8 @@ export class Tail {
       await segments.resume(file, stored);
       this.#segments = segments;
     } else {
-      // A log is a record, so its earlier versions are kept.
-      if (kindOf(path) === 'log') await this.#keeper.prepareToReplace(path, { keepsOurs: true });
+      // A log's history matters, so its earlier versions are backed up.
+      if (kindOf(path) === 'log') await this.#deleter.prepareToReplace(path, { backsUpOurs: true });
       this.#segments = segments;
       await segments.start(file);
     }

@@ -7,22 +7,25 @@ import type { Location } from '../layout/location.js';
 import type { Kind } from '../layout/names.js';
 import { incomplete } from '../report/incomplete.js';
 import { Tally } from '../report/tally.js';
-import { Lanes, type Occasion } from './lanes.js';
+import { Lanes, type Trigger } from './lanes.js';
 
 const KINDS: readonly Kind[] = ['events', 'log', 'whole'];
 
-/** Mirrors one directory to one prefix: when syncs run, how long callers wait, what they hear. */
+/**
+ * Mirrors one directory to one prefix. It decides when syncs run, how long callers wait, and which
+ * errors are reported.
+ */
 export class Uploader {
   readonly tally: Tally;
   readonly #directory: string;
   readonly #settings: PushSettings;
-  /** The beginnings of the paths that are left out. */
+  /** The prefixes of the paths that are left out. */
   readonly #exclude: readonly string[];
   readonly #bucket: S3Bucket;
   readonly #removals: string[] = [];
   /** The lanes whose last timed sync is still running, or failed. */
-  readonly #unwell = new Map<Kind, 'running' | 'failed'>();
-  /** The causes that were reported since all lanes were last well. */
+  readonly #busyOrFailed = new Map<Kind, 'running' | 'failed'>();
+  /** The causes that have been reported since all lanes last succeeded. */
   readonly #reported = new Set<string>();
   #lanes: Promise<Lanes> | undefined;
   #timer: NodeJS.Timeout | undefined;
@@ -40,7 +43,7 @@ export class Uploader {
     this.#bucket = new S3Bucket(location, settings, (error) => this.#report(error));
   }
 
-  /** Stops at once, and rejects, unless the prefix can be listed. */
+  /** Lists the prefix. If that fails, it stops the uploader and rejects. */
   async connect(limits: Limits): Promise<void> {
     try {
       await this.#bucket.wait(this.#open(), limits);
@@ -50,7 +53,7 @@ export class Uploader {
     }
   }
 
-  /** Syncs now and then at every interval, in the background. */
+  /** Syncs now, and again at every interval, in the background. */
   watch(): void {
     const tick = (): void => {
       for (const kind of KINDS) void this.#tick(kind);
@@ -82,20 +85,20 @@ export class Uploader {
   }
 
   async #tick(kind: Kind): Promise<void> {
-    if (this.#unwell.get(kind) === 'running') return;
-    this.#unwell.set(kind, 'running');
+    if (this.#busyOrFailed.get(kind) === 'running') return;
+    this.#busyOrFailed.set(kind, 'running');
     try {
       await this.#sync([kind], 'timed');
-      this.#unwell.delete(kind);
-      if (this.#unwell.size === 0) this.#reported.clear();
+      this.#busyOrFailed.delete(kind);
+      if (this.#busyOrFailed.size === 0) this.#reported.clear();
     } catch (error) {
-      this.#unwell.set(kind, 'failed');
+      this.#busyOrFailed.set(kind, 'failed');
       this.#report(error as Error);
     }
   }
 
-  async #sync(kinds: readonly Kind[], occasion: Occasion, folder = '.'): Promise<void> {
-    await (await this.#open()).sync(kinds, occasion, folder);
+  async #sync(kinds: readonly Kind[], trigger: Trigger, folder = '.'): Promise<void> {
+    await (await this.#open()).sync(kinds, trigger, folder);
   }
 
   #open(): Promise<Lanes> {
@@ -125,7 +128,7 @@ export class Uploader {
   #report(error: Error): void {
     const code = codeOf(error);
     const cause = code?.startsWith('ERR_S3_') ? code : messageOf(error);
-    // With no timer running, a caller is waiting and will hear of it.
+    // With no timer running, a caller is waiting and gets the error as a rejection.
     if (!this.#timer || this.#reported.has(cause)) return;
     this.#reported.add(cause);
     this.#settings.onError?.(error);

@@ -5,7 +5,7 @@ import { MAX_RESEND_RATIO, MIN_SEGMENT_BYTES } from '../layout/segment-size.js';
 import { fileChanged } from '../local/read.js';
 import type { LocalFile } from '../local/walk.js';
 import type { Pass, UploadContext } from './context.js';
-import type { Keeper } from './keeper.js';
+import type { Deleter } from './deleter.js';
 import { listFileAgain } from './listing.js';
 import { putFile, type StoredStart } from './put-file.js';
 import { Segments } from './segments.js';
@@ -17,14 +17,14 @@ import { SentBytes } from './sent-bytes.js';
  */
 export class WholeFile {
   readonly #context: UploadContext;
-  readonly #keeper: Keeper;
+  readonly #deleter: Deleter;
   #segments: Segments | undefined;
-  /** How the file was first seen, if it has been busy ever since. */
+  /** When the file was first seen and its size then, if it has been changing ever since. */
   #busy: { sinceMs: number; size: number } | undefined;
 
-  constructor(context: UploadContext, keeper: Keeper) {
+  constructor(context: UploadContext, deleter: Deleter) {
     this.#context = context;
-    this.#keeper = keeper;
+    this.#deleter = deleter;
   }
 
   /** Whether {@link sync} would have nothing to do. */
@@ -48,10 +48,10 @@ export class WholeFile {
       (hasOnlyGrown && isWorthAppending(inventory.get(file.path)) && (await known.isAsItWasLeft()));
     const segments = canCarryOn ? known : await this.#attach(file, pass);
     if (!segments) {
-      // One object replaces another at a stroke. But segments are deleted first, and a version that
-      // is still being written may never be finished.
-      const keepsOurs = this.#isSegmented(file) || (isBusy && !hasOnlyGrown);
-      await this.#keeper.prepareToReplace(file.path, { keepsOurs });
+      // Replacing one object with another is atomic. A backup is needed if segments must be deleted
+      // first, or if the new version is still being written and may never be finished.
+      const backsUpOurs = this.#isSegmented(file) || (isBusy && !hasOnlyGrown);
+      await this.#deleter.prepareToReplace(file.path, { backsUpOurs });
       return this.#upload(file);
     }
 
@@ -84,7 +84,7 @@ export class WholeFile {
     const { inventory, unsure } = this.#context;
     const isRewritten = this.#segments?.sent.isRewritten;
     this.#segments = undefined;
-    await this.#keeper.makeWayFor(file.path);
+    await this.#deleter.makeWayFor(file.path);
     if (unsure.has(file.path) || (!isListingFresh && isWorthAppending(inventory.get(file.path)))) {
       await listFileAgain(this.#context, file.path);
     }
@@ -110,21 +110,21 @@ export class WholeFile {
     this.#segments = undefined;
     const sent = await putFile(this.#context, file, earlier);
     this.#context.ours.add(file.path);
-    await this.#keeper.deleteJoinedSegments(file.path);
+    await this.#deleter.deleteJoinedSegments(file.path);
     await (await this.#follow(file, sent)).sendRest(file);
   }
 }
 
 /**
- * A file that changes in place as it grows, such as a database, has to be sent whole each time. That
- * costs no more than a multiple of its size if it has to grow by a share of itself in between.
+ * A file that changes in place as it grows, such as a database, has to be sent whole each time.
+ * Waiting until it has grown by a fraction of its size keeps the total upload linear in that size.
  */
 function hasGrownLittle(stored: StoredFile | undefined, { size }: LocalFile): boolean {
   if (!stored || size < stored.size) return false;
   return MAX_RESEND_RATIO * (size - stored.size) < stored.size;
 }
 
-/** A smaller file is sent whole again, as a smaller segment is. */
+/** A small file is simply sent whole again, as a small segment would be. */
 function isWorthAppending(stored: StoredFile | undefined): boolean {
   return (stored?.size ?? 0) >= MIN_SEGMENT_BYTES;
 }

@@ -4,8 +4,8 @@ import { forEach } from '../local/concurrency.js';
 import { type LocalFile, lookAgain, walk } from '../local/walk.js';
 import { Problems } from '../report/problems.js';
 import type { Pass, UploadContext } from './context.js';
+import type { Deleter } from './deleter.js';
 import { Followers } from './followers.js';
-import type { Keeper } from './keeper.js';
 import { findLateWrites } from './listing.js';
 import { SegmentCopy } from './segment-copy.js';
 import { WholeFile } from './whole-file.js';
@@ -26,11 +26,11 @@ export class WholeFiles {
   readonly #last: readonly string[];
   readonly #followers: Followers<WholeFile | SegmentCopy>;
 
-  constructor(context: UploadContext, keeper: Keeper, last: readonly string[]) {
+  constructor(context: UploadContext, deleter: Deleter, last: readonly string[]) {
     this.#context = context;
     this.#last = last;
     this.#followers = new Followers((path) =>
-      parseKey(path).start > 0 ? new SegmentCopy(context) : new WholeFile(context, keeper),
+      parseKey(path).start > 0 ? new SegmentCopy(context) : new WholeFile(context, deleter),
     );
   }
 

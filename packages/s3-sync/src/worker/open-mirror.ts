@@ -7,7 +7,7 @@ import type { MirrorPlan } from '../caller/s3-mirror.js';
 import { isPlainPath } from '../layout/names.js';
 import { Uploader } from '../upload/uploader.js';
 
-/** The limits of a last sync that a process is waiting for on its way out. */
+/** The limits of the last sync while the process is exiting. */
 const EXIT_TIMEOUT_MS = 4000;
 const EXIT_DEADLINE_MS = 15_000;
 

@@ -5,7 +5,7 @@ export function aligned(bytes: number): number {
   return Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
 }
 
-/** A stretch of the arena. */
+/** An allocated range of the arena. */
 export interface Block {
   buffer: SharedArrayBuffer;
   /** Where the data may start. */
@@ -15,16 +15,19 @@ export interface Block {
 }
 
 /**
- * Shared memory for large snapshots. A copy into used memory takes a fraction of the time of one
- * into fresh memory, and no thread's garbage collector has a say in when the space comes back.
- * Blocks go as low as they fit, so only as much is ever touched as was pending at once.
+ * Shared memory for the arrays of large jobs. Copying into reused memory takes a fraction of the
+ * time of copying into fresh memory, and freeing a block does not wait for any garbage collector.
+ * Each block takes the lowest address that fits, so the memory touched is only the peak backlog.
  */
 export class Arena {
   #buffer = new SharedArrayBuffer(0);
   /** In order of address. */
   #blocks: { start: number; end: number; busy: Int32Array }[] = [];
 
-  /** Finds room for `bytes`, or returns nothing if blocks must come back first. */
+  /**
+   * Allocates `bytes`, or returns undefined if there is no room until the sidecar frees some
+   * blocks.
+   */
   allocate(bytes: number, capacity: number): Block | undefined {
     this.#blocks = this.#blocks.filter(({ busy }) => Atomics.load(busy, 0) !== 0);
     const size = ALIGNMENT + bytes;

@@ -6,13 +6,16 @@ import type { Request } from '../protocol/messages.js';
 import { Signal } from '../protocol/signals.js';
 import { Outbox } from './outbox.js';
 
-/** One writer's line to the sidecar: its tags, what it has lost, and its return after a death. */
+/**
+ * One writer's connection to the sidecar. It tracks the writer's tags and lost data, and reconnects
+ * if the sidecar dies.
+ */
 export class Channel {
   readonly settings: Settings;
   #outbox: Outbox;
   #id: number;
   #isClosed = false;
-  /** The series that each scalar tag is known to the sidecar as. */
+  /** The series number by which the sidecar knows each scalar tag. */
   readonly #series = new Map<string, number>();
   /** The dashboard that each tag belongs to. TensorBoard hides points of any other kind. */
   readonly #dashboards = new Map<string, string>();
@@ -26,7 +29,10 @@ export class Channel {
     this.#id = this.#open(settings.remote.purgeStep);
   }
 
-  /** Starts a call: delivers news of trouble, and gives the outbox to use. */
+  /**
+   * Starts a logging call: reports any errors that the sidecar has sent, and returns the outbox to
+   * use.
+   */
   begin(): Outbox {
     const { link } = this.#outbox;
     if (link.signals[Signal.hasNotices] !== 0) link.poll();

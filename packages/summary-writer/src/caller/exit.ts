@@ -1,8 +1,9 @@
 import { realProcess } from '../protocol/process.js';
 
 /**
- * Has everything written when the thread exits. Nothing runs after an `exit` listener, so what one
- * logs is on disk before its call returns. The mirrors get one more sync for all such calls.
+ * Flushes everything when the thread exits. No asynchronous work runs after an `exit` listener, so
+ * a logging call made in one blocks until its data is on disk. The mirrors then get one more sync,
+ * which covers all such calls.
  */
 export class Exit {
   #hasBegun = false;
@@ -34,7 +35,10 @@ export class Exit {
   }
 }
 
-/** Adds an `exit` listener. A sandbox loads this module for each test file, which is no leak. */
+/**
+ * Adds an `exit` listener without a leak warning: a test sandbox loads this module once for each
+ * test file.
+ */
 function onExit(listener: () => void): void {
   const limit = realProcess.getMaxListeners();
   if (limit > 0) realProcess.setMaxListeners(limit + 1);

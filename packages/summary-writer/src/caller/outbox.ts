@@ -5,14 +5,17 @@ import { LIMITS } from '../protocol/limits.js';
 import { Column, PAGE_ROWS, RING_ROWS, rowOf } from '../protocol/scalar-ring.js';
 import { Signal } from '../protocol/signals.js';
 import { Arena, type Block } from './arena.js';
+import { ContentCopy } from './content-copy.js';
 import { Exit } from './exit.js';
 import { SidecarLink } from './sidecar-link.js';
-import { Snapshot } from './snapshot.js';
 
-/** Up to here, copying arrays into the message is as quick as using the arena. */
+/** Up to this size, copying arrays into the message is as quick as using the arena. */
 const SMALL_JOB_BYTES = 32 * 1024;
-/** What even a tiny job counts as, so that the cap also bounds how long the queue takes. */
-const MIN_LEASE_KIB = 32;
+/**
+ * Even a tiny job counts as this size, so that `maxPendingBytes` also bounds how long the queue
+ * takes.
+ */
+const MIN_JOB_KIB = 32;
 /** A sidecar that has died this often is not started again. */
 const MAX_STARTS = 5;
 
@@ -22,7 +25,10 @@ export class Outbox {
   static #starts = 0;
   static readonly exit: Exit = new Exit((withMirrors) => Outbox.#current?.link.finish(withMirrors));
 
-  /** The outbox that all writers share. The first use starts the sidecar, as does one after a death. */
+  /**
+   * The outbox that all writers share. It starts the sidecar on first use, and again if the sidecar
+   * has died.
+   */
   static shared(): Outbox {
     if (!Outbox.#current || (Outbox.#current.link.death && Outbox.#starts < MAX_STARTS)) {
       Outbox.#current = new Outbox();
@@ -48,33 +54,41 @@ export class Outbox {
     this.#scalarsLogged = (count + 1) | 0;
   }
 
-  /** Ends a call. */
+  /** Ends a logging call, and makes its scalars visible to the sidecar. */
   commit(): void {
     this.#publishScalars();
     Outbox.exit.afterCall();
   }
 
-  /** Copies a job's data and posts it. At the cap it waits, but one job is let through at any size. */
+  /**
+   * Copies a job's data and posts it. It blocks at `maxPendingBytes`, but one job of any size may
+   * be pending alone.
+   */
   addJob(writer: number, job: Job, maxPendingBytes: number): void {
-    const snapshot = new Snapshot(job.content);
-    const bytes = snapshot.arrayBytes + snapshot.otherBytes;
+    const content = new ContentCopy(job.content);
+    const bytes = content.arrayBytes + content.otherBytes;
     checkLimit('bytes', bytes, LIMITS.bytes);
-    const kibibytes = Math.max(MIN_LEASE_KIB, Math.ceil(bytes / 1024));
+    const kibibytes = Math.max(MIN_JOB_KIB, Math.ceil(bytes / 1024));
     const { signals } = this.link;
 
     let block: Block | undefined;
     const hasRoom = this.link.waitUntil(() => {
       const pending = Atomics.load(signals, Signal.pendingKiB);
       if (pending > 0 && (pending + kibibytes) * 1024 > maxPendingBytes) return false;
-      if (snapshot.arrayBytes <= SMALL_JOB_BYTES) return true;
-      block = this.#arena.allocate(snapshot.arrayBytes, maxPendingBytes);
+      if (content.arrayBytes <= SMALL_JOB_BYTES) return true;
+      block = this.#arena.allocate(content.arrayBytes, maxPendingBytes);
       return block !== undefined;
     });
     if (!hasRoom) return;
 
     try {
-      const copy = { ...job, content: snapshot.fill(block) } as Job;
-      this.link.post({ type: 'job', writer, job: copy, lease: { kibibytes, busy: block?.busy } });
+      const copy = { ...job, content: content.fill(block) } as Job;
+      this.link.post({
+        type: 'job',
+        writer,
+        job: copy,
+        reservation: { kibibytes, busy: block?.busy },
+      });
     } catch (error) {
       // A renderer's data may hold something that cannot be cloned.
       block?.busy.fill(0);

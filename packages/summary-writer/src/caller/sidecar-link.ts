@@ -12,18 +12,21 @@ import {
 import { RING_BYTES } from '../protocol/scalar-ring.js';
 import { SIGNALS_BYTES, Signal } from '../protocol/signals.js';
 
-/** The sidecar pulses several times a second; after this long without one, it counts as dead. */
+/**
+ * The sidecar sends a heartbeat several times a second. After this long without one, it counts as
+ * dead.
+ */
 const SILENCE_LIMIT_SECONDS = 60;
 
-/** Told of a writer's trouble, and whether data was lost in it. */
-type TroubleListener = (error: SidelogError, lost: boolean) => void;
+/** Receives a writer's errors, and whether each one lost data. */
+type ErrorListener = (error: SidelogError, lost: boolean) => void;
 
 /** One sidecar thread as the caller sees it, from its start to its death. */
 export class SidecarLink {
   readonly signals: Int32Array = new Int32Array(new SharedArrayBuffer(SIGNALS_BYTES));
   readonly scalars: Float64Array = new Float64Array(new SharedArrayBuffer(RING_BYTES));
   /** The listeners of the open writers, by id. */
-  readonly writers: Map<number, TroubleListener> = new Map();
+  readonly writers: Map<number, ErrorListener> = new Map();
   /** Why the sidecar is gone, once it is. */
   death: SidelogError | undefined;
   readonly #worker: Worker;
@@ -31,9 +34,9 @@ export class SidecarLink {
   readonly #replies = new Map<number, (error?: SidelogError) => void>();
   readonly #onRelease: () => void;
   #nextId = 0;
-  #isTellingOfExit = false;
+  #isReportingAtExit = false;
 
-  /** @param onRelease Gives up the memory that jobs are copied into. */
+  /** @param onRelease Frees the memory that jobs are copied into. */
   constructor(onRelease: () => void) {
     this.#onRelease = onRelease;
     const { port1, port2 } = new MessageChannel();
@@ -79,7 +82,8 @@ export class SidecarLink {
 
   /** Blocks this thread until `isDone()`. Returns false if the sidecar died instead. */
   waitUntil(isDone: () => boolean): boolean {
-    // Timeouts are counted rather than clock time, so that a suspended machine is no death.
+    // This counts timeouts rather than clock time, so that a suspended machine does not look like a
+    // dead sidecar.
     for (let silentSeconds = 0; !this.death; ) {
       const pulse = Atomics.load(this.signals, Signal.pulse);
       if (isDone()) return true;
@@ -98,11 +102,12 @@ export class SidecarLink {
     this.post({ type: 'exit', withMirrors });
     this.waitUntil(() => Atomics.load(this.signals, Signal.exitsDone) !== before);
     const notices = [...this.#takeNotices()];
-    // An `onError` that logs comes back here, and must not be told of the same trouble for ever.
-    if (this.#isTellingOfExit) return;
-    this.#isTellingOfExit = true;
+    // An `onError` that logs calls this method again. Reporting to it from there would recurse for
+    // ever.
+    if (this.#isReportingAtExit) return;
+    this.#isReportingAtExit = true;
     for (const notice of notices) this.#handle(notice);
-    this.#isTellingOfExit = false;
+    this.#isReportingAtExit = false;
     this.poll();
   }
 
@@ -116,7 +121,7 @@ export class SidecarLink {
       this.#onRelease();
       return;
     }
-    if (notice.type === 'trouble') {
+    if (notice.type === 'error') {
       this.writers.get(notice.writer)?.(fromPlainError(notice.error), notice.lost);
       return;
     }

@@ -45,10 +45,10 @@ import { Channel } from './channel.js';
 export class SummaryWriter implements AsyncDisposable {
   readonly #channel: Channel;
   readonly #children = new Map<string, SummaryWriter>();
-  /** The children that have had their `purgeStep`. */
+  /** The children whose `purgeStep` has been written already. */
   readonly #purged = new Set<string>();
   #closing: Promise<void> | undefined;
-  /** Has the parent forget this writer. */
+  /** Removes this writer from its parent's children. */
   #onClosed: (() => void) | undefined;
 
   constructor(options: SummaryWriterOptions) {
@@ -71,7 +71,7 @@ export class SummaryWriter implements AsyncDisposable {
       outbox.addScalar(series, number, toStep(step), wallTimeOf(checked));
       outbox.commit();
     } catch (error) {
-      throw naming('scalar', tag, error);
+      throw errorInCall('scalar', tag, error);
     }
   }
 
@@ -98,7 +98,7 @@ export class SummaryWriter implements AsyncDisposable {
       for (let i = 0; i < tags.length; i++) outbox.addScalar(series[i], numbers[i], at, wallTime);
       outbox.commit();
     } catch (error) {
-      throw naming('scalars', culprit, error);
+      throw errorInCall('scalars', culprit, error);
     }
   }
 
@@ -205,7 +205,10 @@ export class SummaryWriter implements AsyncDisposable {
     return child;
   }
 
-  /** Resolves once everything logged so far is in the file. Rejects if something is not. */
+  /**
+   * Resolves once everything logged so far is in the file. Rejects if any of it could not be
+   * written.
+   */
   flush(): Promise<void> {
     return this.#request({ action: 'flush' });
   }
@@ -233,7 +236,7 @@ export class SummaryWriter implements AsyncDisposable {
     const family = this.#family();
     const open = family.filter((writer) => !writer.#closing);
     const channels = open.map((writer) => writer.#channel);
-    // A child that is closing by itself is waited for, but its outcome is its own caller's to see.
+    // Wait for children that are already closing. Their errors go to whoever closed them.
     const others = Promise.allSettled(family.map((writer) => writer.#closing));
     const isClose = request.action === 'close';
     const done = Channel.request(channels, request).finally(async () => {
@@ -273,13 +276,13 @@ export class SummaryWriter implements AsyncDisposable {
       this.#channel.send(job as Job);
       outbox.commit();
     } catch (error) {
-      throw naming(kind, tag, error);
+      throw errorInCall(kind, tag, error);
     }
   }
 }
 
-/** Says which call an error came from. */
-function naming(kind: string, tag: unknown, cause: unknown): SidelogError {
+/** Adds the call's kind and tag to an error. */
+function errorInCall(kind: string, tag: unknown, cause: unknown): SidelogError {
   const { code, message } = toPlainError(cause, 'ERR_INVALID_ARGUMENT');
   const call = kind in FIXED_TAGS ? kind : `${kind} ${describe(tag)}`;
   return new SidelogError(

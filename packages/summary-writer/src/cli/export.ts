@@ -2,7 +2,7 @@ import { invalid } from '../input/checks.js';
 import { type Reading, readEventBatches } from '../reader/event-batches.js';
 import type { LoggedEvent } from '../reader/event-types.js';
 import { csvCell, noSuchTags, toJson } from './formats.js';
-import { tidy } from './numbers.js';
+import { shortestFloat32 } from './numbers.js';
 
 export interface ExportOptions extends Reading {
   format: string;
@@ -42,13 +42,13 @@ function csvLines(events: LoggedEvent[]): string {
   let lines = '';
   for (const { run, tag, step, wallTime, kind, value } of events) {
     if (kind !== 'scalar' && kind !== 'text') continue;
-    const cell = kind === 'scalar' ? tidy(value) : csvCell(value);
+    const cell = kind === 'scalar' ? shortestFloat32(value) : csvCell(value);
     lines += `${name(run)},${name(tag)},${step},${wallTime},${kind},${cell}\n`;
   }
   return lines;
 }
 
 function jsonLine(event: LoggedEvent): string {
-  const value = toJson(event.kind === 'scalar' ? tidy(event.value) : event.value);
+  const value = toJson(event.kind === 'scalar' ? shortestFloat32(event.value) : event.value);
   return `${JSON.stringify({ ...event, value })}\n`;
 }

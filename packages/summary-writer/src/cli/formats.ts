@@ -1,4 +1,4 @@
-// How the commands spell what they print.
+// Output formats for the commands.
 import { SidelogError } from '@pkg/shared/errors';
 import { describe, printable } from '@pkg/shared/text';
 import { stringify } from 'csv-stringify/sync';

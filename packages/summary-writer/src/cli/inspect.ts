@@ -2,7 +2,7 @@ import { printable } from '@pkg/shared/text';
 import { type Reading, readEventBatches } from '../reader/event-batches.js';
 import type { LoggedEvent } from '../reader/event-types.js';
 import { alignedLines } from './formats.js';
-import { tidy } from './numbers.js';
+import { shortestFloat32 } from './numbers.js';
 
 interface Tally {
   kind: string;
@@ -47,7 +47,7 @@ function table(tags: Map<string, Tally>): string {
       kind,
       `${count}`,
       minStep === maxStep ? `${minStep}` : `${minStep}–${maxStep}`,
-      lastScalar === undefined ? '' : `${tidy(lastScalar)}`,
+      lastScalar === undefined ? '' : `${shortestFloat32(lastScalar)}`,
       tag,
     ]),
   ];

@@ -51,6 +51,6 @@ reader('export', 'write every logged value to standard output', exportEvents)
 try {
   await program.parseAsync();
 } catch (error) {
-  // A reader that has seen enough, such as `head`, is no failure.
+  // The pipe closes when a reader such as `head` has seen enough, which is not an error.
   if (codeOf(error) !== 'EPIPE') fail(error);
 }

@@ -5,7 +5,7 @@ import type { HParamValue } from '../protocol/jobs.js';
 import type { Reading } from '../reader/event-batches.js';
 import { type MetricSummary, type RunSummary, summarizeRuns } from '../reader/run-summary.js';
 import { alignedLines, csvCell, noSuchTags, toJson } from './formats.js';
-import { tidy } from './numbers.js';
+import { shortestFloat32 } from './numbers.js';
 
 export interface RunsOptions extends Reading {
   format: string;
@@ -67,10 +67,10 @@ function shown({ metrics }: RunSummary, tags = Object.keys(metrics)): RunSummary
     const { last, min, max, best } = metric;
     return {
       ...metric,
-      last: tidy(last),
-      min: tidy(min),
-      max: tidy(max),
-      best: best && tidy(best),
+      last: shortestFloat32(last),
+      min: shortestFloat32(min),
+      max: shortestFloat32(max),
+      best: best && shortestFloat32(best),
     };
   };
   return Object.fromEntries(
@@ -96,7 +96,10 @@ function toRows(runs: RunSummary[]): Cell[][] {
   ];
 }
 
-/** A user's name may be one that every object has, such as `constructor`. */
+/**
+ * Reads only own properties, because a user's name may be one that every object inherits, such as
+ * `constructor`.
+ */
 function own<Value>(record: Record<string, Value>, name: string): Value | undefined {
   return Object.hasOwn(record, name) ? record[name] : undefined;
 }

@@ -28,7 +28,10 @@ export function encodeAudio(job: Job<'audio'>): Entry {
   };
 }
 
-/** The values of silence and of full volume. What is louder than its type allows is turned down. */
+/**
+ * The sample values of silence and of full volume. Audio that exceeds its type's range is scaled
+ * down.
+ */
 function levelsOf({ data, integral }: NdArray): { silence: number; peak: number } {
   if (!integral) return { silence: 0, peak: peakOf(data, 1) };
   if (data.BYTES_PER_ELEMENT > 2) return { silence: 0, peak: peakOf(data, FULL_SCALE) };

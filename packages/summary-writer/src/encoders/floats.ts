@@ -12,8 +12,8 @@ export function asFloats(values: Numbers): Floats {
 }
 
 /**
- * Visits the values a piece at a time. A function that is called for each piece gets optimised as a
- * whole, while one long loop is optimised in mid-run, with its sums boxed: five times slower.
+ * Visits the values in chunks. V8 optimises a function that is called for each chunk as a whole.
+ * One long loop would be optimised while it runs, with its sums boxed, and be five times slower.
  */
 export function forEachChunk(values: Numbers, visit: (chunk: Floats) => void): void {
   for (let start = 0; start < values.length; start += CHUNK_LENGTH) {

@@ -3,7 +3,8 @@ import type { Job, Numbers } from '../protocol/jobs.js';
 import { CHUNK_LENGTH, type Floats, forEachChunk, statisticsOf } from './floats.js';
 import { type Entry, metadata } from './wire.js';
 
-// Finding a chunk's slots first and counting them after is twice as quick as doing both in one loop.
+// Computing a chunk's bucket indexes first and counting them afterwards is twice as fast as one
+// loop.
 const slots = new Int32Array(CHUNK_LENGTH);
 
 export function encodeHistogram(job: Job<'histogram'>): Entry {
@@ -15,7 +16,7 @@ function toHistogram(values: Numbers, wanted: number): Histogram.$Properties {
   const { min, max, sum, sumSquares } = statisticsOf(values);
   if (min > max) return { bucketLimit: [0], bucket: [0] };
 
-  // Halves keep the width finite when the values span all of float64.
+  // Halving both ends keeps the width finite when the values span all of float64.
   const halfMin = min / 2;
   const halfWidth = max / 2 - halfMin;
   const isConstant = !Number.isFinite(wanted / halfWidth);

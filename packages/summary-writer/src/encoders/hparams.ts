@@ -1,4 +1,5 @@
-// Only the session is described. An experiment summary would fix the columns of every run.
+// Only the session summary is written. An experiment summary would fix the table's columns for
+// every run.
 import { HParamsContent } from '../../generated/events.js';
 import type { HParamValue, Job } from '../protocol/jobs.js';
 import { type Entry, metadata, numberTensor } from './wire.js';

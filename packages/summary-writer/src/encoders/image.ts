@@ -47,10 +47,10 @@ function toPngFile(raster: Raster): ImageFile {
 }
 
 function entryOf(job: Job<'image' | 'video'>, files: ImageFile[]): Entry {
-  // No image format has a size of zero, so empty data shows as one clear pixel.
+  // No image format allows a size of zero, so empty data shows as one transparent pixel.
   const { file, width, height, channels } = files[0] ?? toPngFile(blankRaster(1, 1, 4));
   const entry = { metadata: metadata('images', job) };
-  // Other tools know the legacy form best, but only the tensor form holds several images.
+  // Other tools support the legacy form best, but only the tensor form can hold several images.
   if (files.length <= 1) return { ...entry, image: { file, width, height, channels } };
   const cells = [`${width}`, `${height}`, ...files.map((image) => image.file)];
   return { ...entry, tensor: stringTensor(cells, [cells.length]) };

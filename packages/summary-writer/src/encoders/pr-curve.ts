@@ -2,7 +2,7 @@ import { PrCurveContent } from '../../generated/events.js';
 import type { Job } from '../protocol/jobs.js';
 import { type Entry, metadata, numberTensor } from './wire.js';
 
-/** The least that a ratio is divided by. */
+/** The smallest denominator, which avoids dividing by zero. */
 const EPSILON = 1e-7;
 
 export function encodePrCurve(job: Job<'prCurve'>): Entry {

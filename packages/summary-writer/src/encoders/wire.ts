@@ -1,7 +1,7 @@
 // The pieces of TensorBoard's messages that every kind of record is made of.
 import { frameRecord } from '@pkg/shared/records';
 import { Event, Metadata, type Shape, type SummaryValue, Tensor } from '../../generated/events.js';
-import type { Stamp } from '../protocol/jobs.js';
+import type { JobMetadata } from '../protocol/jobs.js';
 
 const { SCALAR, TENSOR, BLOB_SEQUENCE } = Metadata.DataClass;
 
@@ -34,7 +34,7 @@ export type Entry = SummaryValue.$Properties;
 
 export function metadata(
   plugin: Plugin,
-  { description }: Partial<Stamp>,
+  { description }: Partial<JobMetadata>,
   content?: Uint8Array,
 ): Metadata.$Properties {
   return { plugin: { name: plugin, content }, description, dataClass: DATA_CLASSES[plugin] };

@@ -19,7 +19,10 @@ export type ImageInput = ArrayInput | Bitmap | ArrayBuffer;
 
 /** How to read numbers as pixels. */
 export interface PixelOptions {
-  /** The order of the axes. By default channels are last, unless only the first axis can be them. */
+  /**
+   * The order of the axes. By default channels are last, unless only the first axis has a valid
+   * channel count.
+   */
   layout?: 'HW' | 'HWC' | 'CHW';
   /**
    * The values of black and white. By default integers are 0 to 255 and floats 0 to 1, and an
@@ -57,7 +60,7 @@ export function measure(
   return [count, height, width];
 }
 
-/** Whether these are bytes with no shape, which can only be a file's. */
+/** Whether the input is bytes with no shape, which can only be an encoded image file. */
 export function isFile(input: unknown): input is Uint8Array | ArrayBuffer {
   return (types.isUint8Array(input) || types.isArrayBuffer(input)) && input.byteLength > 0;
 }

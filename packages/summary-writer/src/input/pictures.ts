@@ -1,4 +1,4 @@
-// The arguments of the calls that end in the Images dashboard.
+// The arguments of the calls whose results appear in the Images dashboard.
 import { isAbsolute } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { integer, parseOptions } from '@pkg/shared/options';

@@ -16,11 +16,11 @@ export interface SummaryWriterOptions {
   logDir: string | URL;
   /** Where to keep a copy of the directory, such as `s3Mirror('s3://bucket/run')`. */
   mirror?: MirrorSpec;
-  /** How long logged data may take to reach the file by itself. The default is 1,000. */
+  /** The longest that logged data waits before it is written to the file. The default is 1,000. */
   flushIntervalMs?: number;
   /** For a resumed run: TensorBoard forgets what earlier runs logged from this step on. */
   purgeStep?: number | bigint;
-  /** Told of trouble as it happens. The default emits a process warning. */
+  /** Receives errors as they happen. The default emits a process warning. */
   onError?: (error: SidelogError) => void;
   /** How much data may wait for the pool before a call blocks. The default is 256 MiB. */
   maxPendingBytes?: number;

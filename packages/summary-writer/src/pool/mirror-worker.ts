@@ -17,7 +17,7 @@ export interface MirrorTask {
 }
 
 /** Posted to the sidecar when a mirror's background work fails. */
-export interface MirrorTrouble {
+export interface MirrorFailure {
   key: string;
   error: PlainError;
 }
@@ -58,7 +58,7 @@ async function open(key: string, { directory, spec }: MirrorTarget): Promise<Mir
     parentPort?.postMessage({
       key,
       error: toPlainError(error, 'ERR_MIRROR_FAILED'),
-    } satisfies MirrorTrouble);
+    } satisfies MirrorFailure);
   return openMirror({ directory, options: spec.options, onError });
 }
 

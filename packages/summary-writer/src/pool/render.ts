@@ -2,7 +2,7 @@ import { describe } from '@pkg/shared/text';
 import { toDrawings } from '../input/pictures.js';
 import type { Job } from '../protocol/jobs.js';
 
-/** Calls a user's renderer, and gives the job of logging what it made. */
+/** Calls a user's renderer, and returns an image job for its result. */
 export async function render(job: Job<'render'>): Promise<Job<'image'>> {
   const { module, export: name, data, arrangement } = job.content;
   const renderer: unknown = (await import(module))[name];

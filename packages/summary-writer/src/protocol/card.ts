@@ -1,6 +1,6 @@
 /**
- * About the width of TensorBoard's cards. Under boxes, smaller images are enlarged towards it, and on
- * larger ones the lines and letters grow, so that both are legible at that size.
+ * About the width of TensorBoard's cards. When boxes are drawn, a smaller image is enlarged towards
+ * this width, and a larger one gets thicker lines and bigger letters, so that both are legible.
  */
 export const CARD_PIXELS = 320;
 

@@ -2,8 +2,8 @@ import { runInNewContext } from 'node:vm';
 import { realProcess } from './process.js';
 
 /**
- * Collects this thread's garbage now. Shared memory goes back to the system only once every thread
- * that has seen it has done so, which an idle thread never does by itself.
+ * Collects this thread's garbage now. Shared memory is freed only after every thread that has seen
+ * it has collected its garbage, and an idle thread never does so by itself.
  */
 export function collectGarbage(): void {
   (globalThis.gc ?? borrowGc())?.();

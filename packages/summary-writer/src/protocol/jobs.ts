@@ -119,8 +119,8 @@ export interface Contents {
 
 export type JobKind = keyof Contents;
 
-/** What every logged thing is labelled with. */
-export interface Stamp {
+/** The metadata that every logged value has. */
+export interface JobMetadata {
   tag: string;
   step: number;
   /** Seconds since the Unix epoch. */
@@ -129,7 +129,7 @@ export interface Stamp {
 }
 
 export type Job<Kind extends JobKind = JobKind> = {
-  [K in Kind]: Stamp & { kind: K; content: Contents[K] };
+  [K in Kind]: JobMetadata & { kind: K; content: Contents[K] };
 }[Kind];
 
 /** An embedding whose files are in place, and which the projector's config must now list. */
@@ -142,7 +142,7 @@ export interface ProjectorEntry {
   sprite?: { path: string; width: number; height: number };
 }
 
-/** What a job turns into. */
+/** The result of encoding a job. */
 export interface Encoded {
   record?: Uint8Array<ArrayBuffer>;
   projectorEntry?: ProjectorEntry;

@@ -25,8 +25,8 @@ export interface WriterSettings {
   mirror?: MirrorTarget;
 }
 
-/** What a job holds of the caller's memory budget, until the sidecar gives it back. */
-export interface Lease {
+/** A job's share of the caller's memory budget. The sidecar releases it when the job is done. */
+export interface Reservation {
   /** Counted in {@link Signal.pendingKiB}. */
   kibibytes: number;
   /** A cell that stays non-zero while the job's block of the arena is in use. */
@@ -39,10 +39,10 @@ export type Request = { action: 'flush' | 'close' } | { action: 'sync'; remove: 
 export type Command =
   | { type: 'open'; writer: number; settings: WriterSettings }
   | { type: 'series'; writer: number; series: number; tag: string; description?: string }
-  | { type: 'job'; writer: number; job: Job; lease: Lease }
+  | { type: 'job'; writer: number; job: Job; reservation: Reservation }
   | { type: 'request'; id: number; writers: number[]; request: Request }
   | { type: 'page' }
-  /** The caller has given up its arena, as the notice of this name asked. */
+  /** The caller has dropped its arena, in answer to a `release` notice. */
   | { type: 'release' }
   | { type: 'exit'; withMirrors: boolean };
 
@@ -53,7 +53,7 @@ export interface Envelope {
 }
 
 export type Notice =
-  | { type: 'trouble'; writer: number; error: PlainError; lost: boolean }
+  | { type: 'error'; writer: number; error: PlainError; lost: boolean }
   /** A large backlog is over, and its memory should go back to the system. */
   | { type: 'release' }
   | { type: 'reply'; id: number; error?: PlainError };

@@ -9,7 +9,7 @@ export const PAGE_ROWS = 4096;
 export const RING_ROWS: number = 32 * PAGE_ROWS;
 export const RING_BYTES: number = RING_ROWS * ROW_LENGTH * Float64Array.BYTES_PER_ELEMENT;
 
-/** Where the row of the scalar with this running number starts. */
+/** The index in the ring at which the row of scalar number `count` starts. */
 export function rowOf(count: number): number {
   return (count & (RING_ROWS - 1)) * ROW_LENGTH;
 }

@@ -9,7 +9,10 @@ export const Signal = {
   scalarsTaken: 32,
   /** The size of the jobs that are posted and not yet appended. */
   pendingKiB: 33,
-  /** Changes whenever the sidecar makes progress or ticks. A blocked caller sleeps on it. */
+  /**
+   * The heartbeat: it changes whenever the sidecar makes progress or ticks. A blocked caller waits
+   * on it.
+   */
   pulse: 34,
   /** Exit commands the sidecar has finished. */
   exitsDone: 35,

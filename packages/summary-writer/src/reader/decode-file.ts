@@ -5,10 +5,11 @@ import protobuf from 'protobufjs/minimal.js';
 import { Event } from '../../generated/events.js';
 
 /**
- * Decodes a file's events for `visit`, and pauses after each chunk of them.
+ * Decodes a file's events for `visit`, and yields after each chunk of them.
  *
- * @param isWanted Makes it a quick search: only these chunks are decoded, and no payload is checked.
- * @throws `ERR_CORRUPT_RECORD`, after a pause for the events before the damage.
+ * @param isWanted For a quick search: only the chunks that it accepts are decoded, and payload
+ * checksums are skipped.
+ * @throws `ERR_CORRUPT_RECORD`, after yielding for the events before the damage.
  */
 export async function* decodeFile(
   file: string,

@@ -9,9 +9,12 @@ import { readValue } from './values.js';
 
 /** How to read. */
 export interface Reading {
-  /** Whether the points that a resume hides are given too. */
+  /** Whether to include the points that a resumed run has purged. */
   purged?: boolean;
-  /** Told of a file or folder that cannot be read to its end. The others are read all the same. */
+  /**
+   * Receives the error of a file or folder that cannot be read to its end. The others are still
+   * read.
+   */
   onError: (error: Error) => void;
 }
 

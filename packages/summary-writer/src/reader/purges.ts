@@ -1,5 +1,6 @@
-// A resumed run logs some steps again, and TensorBoard then hides their earlier points. What hides a
-// point comes after it, so a run is read twice: once for its purges, and once for its events.
+// A resumed run logs some steps again, and TensorBoard then hides their earlier points. A purge
+// comes later in the run than the points it hides, so a run is read twice: once for its purges, and
+// once for its events.
 import { type Event, SessionLog } from '../../generated/events.js';
 import { FIXED_TAGS } from '../protocol/tags.js';
 import { decodeFile } from './decode-file.js';
@@ -39,7 +40,7 @@ export class Purges {
       try {
         for await (const _ of decodeFile(path, visit, file === 0 ? mayHoldStart : undefined));
       } catch {
-        // The second reading meets the same damage, and reports it.
+        // The second pass meets the same damage, and reports it.
       }
     }
     return purges;
@@ -56,7 +57,7 @@ export class Purges {
     if (event.sessionLog?.status === SessionLog.Status.START) {
       if (this.#hasStarted) {
         this.#add(ALL, { file, offset, step });
-        // A run that goes on has not ended. An outcome is logged at step 0.
+        // A resumed run has not ended, so purge its earlier outcome, which is logged at step 0.
         this.#add(FIXED_TAGS.outcome, { file, offset, step: 0 });
       }
       this.#hasStarted = true;

@@ -5,7 +5,7 @@ import { readRun } from './event-batches.js';
 import type { Outcome } from './event-types.js';
 import { findRuns, type RunFiles } from './find-runs.js';
 
-/** One curve of a run. NaN counts only as a `last` value, unless the curve has nothing else. */
+/** One curve of a run. NaN is ignored except as the `last` value, unless every value is NaN. */
 export interface MetricSummary {
   last: number;
   lastStep: number;
@@ -39,7 +39,10 @@ interface Settings {
   named?: readonly string[];
 }
 
-/** Sums up the runs at a path. A folder in which nothing was logged, such as a sweep's root, is none. */
+/**
+ * Summarises the runs at a path. A folder in which nothing was logged, such as a sweep's root, is
+ * left out.
+ */
 export async function summarizeRuns(path: string, settings: Settings): Promise<RunSummary[]> {
   const summaries: RunSummary[] = [];
   for await (const run of findRuns(path)) {

@@ -59,7 +59,10 @@ export function numbersOf(tensor: Tensor): number[] {
   });
 }
 
-/** The one list that is in use. Where it is shorter than the shape, its last number fills the rest. */
+/**
+ * The values from whichever typed list the tensor uses. If the list is shorter than the shape, its
+ * last number fills the rest.
+ */
 function listOf(tensor: Tensor): number[] {
   const list: number[] =
     tensor.floatVal.length > 0

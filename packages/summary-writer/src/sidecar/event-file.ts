@@ -6,26 +6,32 @@ import { eventRecord } from '../encoders/wire.js';
 import { fileNameAfter } from './file-name.js';
 import { SharedFile } from './shared-file.js';
 
-/** Tells a writer of trouble, and whether data was lost in it. */
+/** Reports an error to a writer, and whether it lost data. */
 export type Report = (error: unknown, lost: boolean) => void;
 
 /** Records are gathered up to this size, or to the end of the event loop's turn, for one write. */
 const BATCH_BYTES = 1024 * 1024;
-/** What all files together may hold back while they cannot be written. */
+/** The most that all files together may buffer while they cannot be written. */
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
-/** Two live processes in one directory would outdo each other's names for ever. */
-const MAX_OVERTAKINGS = 32;
+/**
+ * Limits how often a new file is started to sort after another process's. Two live processes in one
+ * directory would otherwise do that for ever.
+ */
+const MAX_ROTATIONS = 32;
 /** A directory with more entries than this is listed once a second, not before every write. */
-const CROWDED = 100;
+const LARGE_DIRECTORY_ENTRIES = 100;
 
 let totalBacklogBytes = 0;
 
-/** Appends to a run directory's event file, and rides out a disk that fails for a while. */
+/**
+ * Appends to a run directory's event file. While the disk fails, it buffers the records and
+ * retries.
+ */
 export class EventFile {
   readonly #directory: string;
   readonly #report: Report;
   #file: SharedFile | undefined;
-  #overtakings = 0;
+  #rotations = 0;
   #nextLookAt = 0;
   #backlog: Uint8Array[] = [];
   #backlogBytes = 0;
@@ -84,7 +90,7 @@ export class EventFile {
     if (this.#backlogBytes > 0) this.#reportLoss(`${this.#backlogBytes} bytes of records are lost`);
   }
 
-  /** Gives up what is queued and closes the file. */
+  /** Discards what is queued and closes the file. */
   close(): void {
     this.#backlog = [];
     this.#count(-this.#backlogBytes);
@@ -92,17 +98,18 @@ export class EventFile {
   }
 
   /**
-   * The file to write to: the directory's last one if this process made it, on whichever thread,
-   * and else a new last one. That also mends a directory that was deleted or written to by others.
+   * The file to write to. That is the directory's last file if any thread of this process made it,
+   * and otherwise a new file that sorts last. So the writer also recovers when the directory was
+   * deleted or another process wrote to it.
    */
   #currentFile(): SharedFile {
     const current = this.#file;
-    const mayStay = this.#overtakings >= MAX_OVERTAKINGS || performance.now() < this.#nextLookAt;
+    const mayStay = this.#rotations >= MAX_ROTATIONS || performance.now() < this.#nextLookAt;
     if (mayStay && current?.canAppend()) return current;
 
     mkdirSync(this.#directory, { recursive: true });
     const names = readdirSync(this.#directory);
-    if (names.length > CROWDED) this.#nextLookAt = performance.now() + 1000;
+    if (names.length > LARGE_DIRECTORY_ENTRIES) this.#nextLookAt = performance.now() + 1000;
     const last = names.filter(isEventFileName).sort().at(-1);
     if (current && current.name === last && current.canAppend()) return current;
 
@@ -110,7 +117,7 @@ export class EventFile {
     const file =
       (last && isOwn && SharedFile.join(this.#directory, last)) ||
       new SharedFile(this.#directory, fileNameAfter(last));
-    if (current && last && !isOwn) this.#overtakings++;
+    if (current && last && !isOwn) this.#rotations++;
     current?.close();
     this.#file = file;
     if (file.isEmpty) {
@@ -121,7 +128,7 @@ export class EventFile {
     return file;
   }
 
-  /** Drops the records that a write took. */
+  /** Removes the records that have been written from the queue. */
   #advance(written: number): void {
     this.#count(-written);
     let rest = written;

@@ -14,7 +14,8 @@ export function fileNameAfter(last = ''): string {
   );
   const usual = `${PREFIX}${seconds}${OWN_SUFFIX}`;
   if (usual > last) return usual;
-  // An unusual name is outdone by a prefix: its first character, then the last one in ASCII.
+  // To sort after an unusual name, start with its first character and add `~`, the last printable
+  // one in ASCII.
   const [prefix] = /^.~*/su.exec(last) as RegExpExecArray;
   return last.slice(prefix.length) < '~' ? `${prefix}~${usual}` : `${last}~${usual}`;
 }

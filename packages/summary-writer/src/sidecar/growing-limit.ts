@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from 'p-limit';
 /** A thread takes about this long to start, so a backlog that is gone sooner needs no more of them. */
 const GROW_AFTER_MS = 100;
 
-/** Runs a few tasks at a time, and twice as many each time that a backlog lasts, up to `most`. */
+/** A concurrency limit that starts low, and doubles each time a backlog persists, up to `most`. */
 export class GrowingLimit {
   readonly #least: number;
   readonly #most: number;

@@ -11,24 +11,25 @@ import { startPool } from './start-pool.js';
 
 /** One for each core, within reason: each has a heap of its own. */
 const MAX_THREADS = Math.min(Math.max(availableParallelism(), 2), 32);
-/** The threads that are started for jobs as they come. Only a lasting backlog gets more. */
+/** The number of threads that start on demand. More start only if a backlog persists. */
 const USUAL_THREADS = Math.min(MAX_THREADS, 4);
-/** On busy cores the pool gives way to the caller. Only on Linux is that a thread's own setting. */
+/** The pool runs at a lower priority than the caller. Only Linux has a priority for each thread. */
 const NICENESS = process.platform === 'linux' ? 10 : 0;
 const IDLE_TIMEOUT_MS = 60_000;
-/** A job of at most this many values is encoded sooner than it could be sent to the pool. */
+/** Encoding a job of at most this many values is quicker than sending it to the pool. */
 const TINY_JOB_VALUES = 4096;
-/** After this many timeouts in a row, a renderer's waiting calls are given up too. */
+/** After this many timeouts in a row, a renderer's queued calls are dropped too. */
 const MAX_TIMEOUTS = 3;
 
-/** Gets jobs encoded: in the pool, or on the spot if they are tiny. */
+/** Encodes jobs: in the pool, or on this thread if they are tiny. */
 export class JobRunner {
   #pool: Promise<Piscina> | undefined;
   #encoder: Promise<typeof import('../encoders/encode-job.js')> | undefined;
-  // Jobs queue here rather than in the pool, so that a renderer's clock starts with its work.
+  // Jobs queue here rather than in the pool, so that a renderer's timeout does not include time in
+  // the queue.
   readonly #limit = new GrowingLimit(USUAL_THREADS, MAX_THREADS);
   readonly #running = new Set<Promise<unknown>>();
-  /** When each renderer's latest calls timed out, back to its last success. */
+  /** For each renderer, the times of its timeouts since its last success. */
   readonly #timeouts = new Map<string, number[]>();
 
   /** @throws An error that names the job, if it could not be encoded. */
@@ -102,7 +103,8 @@ export class JobRunner {
       niceIncrement: NICENESS,
       // A worker that dies between jobs has lost nothing, and the next job starts another.
     }).then((pool) => pool.on('error', () => {}));
-    // Failures come back as results, so a rejection is a dead worker. Its job may be innocent.
+    // Failures come back as results, so a rejection means that the worker died. This job may not be
+    // the cause.
     const result = this.#pool.then((pool) =>
       pool.run(task, { signal }).catch(() => pool.run(task, { signal })),
     );

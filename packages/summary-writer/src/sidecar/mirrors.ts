@@ -1,7 +1,7 @@
 import { join, relative, sep } from 'node:path';
 import { fromPlainError, messageOf, type PlainError, SidelogError } from '@pkg/shared/errors';
 import type { Piscina } from 'piscina';
-import type { MirrorCall, MirrorTask, MirrorTrouble } from '../pool/mirror-worker.js';
+import type { MirrorCall, MirrorFailure, MirrorTask } from '../pool/mirror-worker.js';
 import type { MirrorTarget } from '../protocol/messages.js';
 import { startPool } from './start-pool.js';
 import type { Writer } from './writer.js';
@@ -12,7 +12,7 @@ interface Shared {
   key: string;
   target: MirrorTarget;
   writers: Set<Writer>;
-  /** The writers that have left and await the last sync. */
+  /** The writers that are closing and wait for their last sync. */
   leaving: Set<Writer>;
 }
 
@@ -39,7 +39,10 @@ export class Mirrors {
     if (mirror.writers.size === 1) void this.#callAndReport(mirror, { method: 'open' });
   }
 
-  /** Syncs a writer's folder, if it has a mirror. Like the next method, it returns its error. */
+  /**
+   * Syncs a writer's folder, if it has a mirror. Like {@link leave}, it returns its error instead
+   * of throwing.
+   */
   async sync(writer: Writer, remove: readonly string[]): Promise<Error | undefined> {
     const mirror = this.#mirrorOf(writer);
     if (!mirror) return undefined;
@@ -105,7 +108,7 @@ export class Mirrors {
       maxThreads: 1,
       concurrentTasksPerWorker: Number.MAX_SAFE_INTEGER,
     });
-    pool.on('message', ({ key, error }: MirrorTrouble) => {
+    pool.on('message', ({ key, error }: MirrorFailure) => {
       const mirror = this.#mirrors.get(key);
       if (mirror) report(mirror, fromPlainError(error));
     });
@@ -123,12 +126,15 @@ export class Mirrors {
   }
 }
 
-/** A path below a writer's directory, as its mirror names it. */
+/** Converts a path below a writer's directory to one relative to its mirror's root. */
 function fromRoot({ target }: Shared, { settings }: Writer, path: string): string {
   return relative(target.directory, join(settings.directory, path)).replaceAll(sep, '/') || '.';
 }
 
-/** The local files are whole, so a mirror's trouble loses nothing. Children do not hear it again. */
+/**
+ * Reports a mirror's error, but not to child writers as well. No data is lost, since the local
+ * files are whole.
+ */
 function report({ target, writers, leaving }: Shared, error: Error): void {
   for (const writer of [...writers, ...leaving]) {
     if (writer.settings.directory === target.directory) writer.report(error, false);

@@ -1,12 +1,12 @@
 /** Smaller backlogs keep their memory for the next one. */
-const HEAVY_KIB = 128 * 1024;
+const LARGE_BACKLOG_KIB = 128 * 1024;
 const FIRST_DELAY_MS = 2000;
 const MAX_DELAY_MS = 60_000;
 
 /**
- * Says when to give the memory of a large backlog back. That costs the caller a garbage collection,
- * and fresh pages at the next backlog. So the delay doubles with each release, and a run that logs
- * its weights every few seconds soon keeps its memory.
+ * Decides when to free the memory of a large backlog. Freeing costs the caller a garbage
+ * collection, and fresh pages at the next backlog. So the delay doubles with each release, and a
+ * run that logs its weights every few seconds soon keeps its memory.
  */
 export class ReleaseTimer {
   readonly #release: () => void;
@@ -17,9 +17,9 @@ export class ReleaseTimer {
     this.#release = release;
   }
 
-  /** Told the size of the backlog whenever a job ends. */
+  /** Call it with the size of the backlog whenever a job ends. */
   note(backlogKiB: number): void {
-    if (backlogKiB < HEAVY_KIB) return;
+    if (backlogKiB < LARGE_BACKLOG_KIB) return;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
       this.#delayMs = Math.min(2 * this.#delayMs, MAX_DELAY_MS);

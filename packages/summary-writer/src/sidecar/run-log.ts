@@ -5,7 +5,9 @@ import { EventFile, type Report } from './event-file.js';
 import { listInProjector } from './projector-config.js';
 
 interface Entry {
-  /** Entries of one lane never pass each other. Each tag is a lane, and all scalars share one. */
+  /**
+   * Entries of one lane are always written in order. Each tag is a lane, and all scalars share one.
+   */
   lane: string | typeof SCALARS | typeof FENCE | typeof FLUSH;
   /** Appends the entry. Missing while it is still being encoded. */
   append?: () => void;
@@ -14,15 +16,15 @@ interface Entry {
 }
 
 const SCALARS = Symbol('scalars');
-/** Passes nothing, and nothing passes it. */
+/** A barrier: it waits for all earlier entries, and all later ones wait for it. */
 const FENCE = Symbol('fence');
-/** Passes nothing. */
+/** Waits for all earlier entries, but later ones may overtake it. */
 const FLUSH = Symbol('flush');
 
 /**
  * Puts one run directory's records in call order, however long each took to encode: TensorBoard
- * erases a tag's later steps when an earlier one arrives after them. So that one slow job cannot
- * keep the whole run off the disk, records of other tags pass it once they are overdue.
+ * erases a tag's later steps when an earlier one arrives after them. Overdue records of other tags
+ * may overtake a slow job, so that it cannot keep the whole run off the disk.
  */
 export class RunLog {
   readonly #directory: string;
@@ -86,7 +88,7 @@ export class RunLog {
     if (await this.flush()) this.#file.reportUnwritten();
   }
 
-  /** Lets overdue entries past slow ones, and tries again to write after a failure. */
+  /** Lets overdue entries overtake slow ones, and retries the write after a failure. */
   tick(): void {
     const blocked = new Set<Entry['lane']>();
     this.#queue = this.#queue.filter((entry) => {

@@ -77,7 +77,8 @@ export class ScalarEncoder {
       at = writeVarint(this.#bytes, at + 1, step);
     }
     this.#bytes[at] = SUMMARY_KEY;
-    // One byte is kept for the summary's length; a longer one moves the entries.
+    // One byte is reserved for the summary's length. If the length needs more, the entries are
+    // moved.
     this.#entriesStart = at + 2;
     this.#end = at + 2;
   }

@@ -8,11 +8,14 @@ import { FOOTER_BYTES, HEADER_BYTES, lengthCrc } from '@pkg/shared/records';
 
 /** A sweep may have more runs open than the process may have descriptors. */
 const MAX_DESCRIPTORS = 64;
-/** Starting a new file is quicker than finding the end of the records in a longer one. */
+/**
+ * Above this size, starting a new file is quicker than scanning the old one for the end of its
+ * records.
+ */
 const MAX_JOIN_BYTES = 16 * 1024 * 1024;
 const SCAN_BYTES = 256 * 1024;
 /** How many milliseconds another thread gets to finish the record that it is writing. */
-const PATIENCE_MS = 100;
+const PARTIAL_RECORD_WAIT_MS = 100;
 
 /** The open files, the least recently used first. */
 const descriptors = new Map<SharedFile, number>();
@@ -25,7 +28,7 @@ export class SharedFile {
   readonly #inode: number;
   /** Up to here the file is known to hold whole records. */
   #end = 0;
-  /** The bytes of this thread's next record that an earlier write left after {@link #end}. */
+  /** How many bytes of this thread's next record a partial write has left after {@link #end}. */
   #tornBytes = 0;
   #isDamaged = false;
 
@@ -49,9 +52,12 @@ export class SharedFile {
     return this.#end === 0;
   }
 
-  /** Whether the file is still in its place, and ends in a whole record or in this thread's half. */
+  /**
+   * Whether the file is still at its path, and ends in a whole record or in this thread's partial
+   * one.
+   */
   canAppend(): boolean {
-    for (let waitedMs = 0; !this.#isDamaged && waitedMs < PATIENCE_MS; waitedMs++) {
+    for (let waitedMs = 0; !this.#isDamaged && waitedMs < PARTIAL_RECORD_WAIT_MS; waitedMs++) {
       const stats = statSync(this.#path, { throwIfNoEntry: false });
       if (stats?.ino !== this.#inode || stats.size < this.#end) return false;
       if (stats.size === this.#end + this.#tornBytes) return true;
@@ -89,7 +95,7 @@ export class SharedFile {
     return whole;
   }
 
-  /** Gives the descriptor back. A later call opens the file again. */
+  /** Closes the descriptor. A later call opens the file again. */
   close(): void {
     const fd = descriptors.get(this);
     if (fd === undefined) return;
@@ -134,7 +140,7 @@ export class SharedFile {
   }
 }
 
-/** How many of the chunks' first `count` bytes belong to records that end among them. */
+/** How many of the chunks' first `count` bytes belong to complete records. */
 function wholeBytes(chunks: Uint8Array[], count: number): number {
   let whole = 0;
   for (const { buffer, byteOffset, length } of chunks) {

@@ -4,9 +4,9 @@ import { collectGarbage } from '../protocol/garbage.js';
 import type { Job } from '../protocol/jobs.js';
 import {
   type Envelope,
-  type Lease,
   type Notice,
   type Request,
+  type Reservation,
   takeMessages,
   type WriterSettings,
 } from '../protocol/messages.js';
@@ -18,7 +18,9 @@ import { RunLog } from './run-log.js';
 import { ScalarReader } from './scalar-reader.js';
 import type { Writer } from './writer.js';
 
-/** The caller takes a long silence for death, so ticks are never further apart than this. */
+/**
+ * The caller treats a long silence as a dead sidecar, so ticks are never further apart than this.
+ */
 const MAX_TICK_MS = 300;
 
 /** Serves all the writers of one thread: takes their commands in call order and routes them. */
@@ -47,7 +49,7 @@ export class Sidecar {
   }
 
   /**
-   * Node stays with a port for as long as messages keep coming. Were each served on the spot, a
+   * Node keeps reading a port for as long as messages keep coming. If each were handled at once, a
    * caller in a tight loop would refill the port and starve the timer, the pool and the file.
    */
   #enqueue(envelope: Envelope): void {
@@ -69,7 +71,7 @@ export class Sidecar {
         );
         break;
       case 'job': {
-        const done = this.#run(this.#writer(command.writer), command.job, command.lease);
+        const done = this.#run(this.#writer(command.writer), command.job, command.reservation);
         this.#unfinished.add(done);
         void done.then(() => this.#unfinished.delete(done));
         break;
@@ -98,7 +100,7 @@ export class Sidecar {
   #open(id: number, settings: WriterSettings): void {
     const report: Writer['report'] = (error, lost) =>
       this.#notify({
-        type: 'trouble',
+        type: 'error',
         writer: id,
         error: toPlainError(error, 'ERR_LOGGING'),
         lost,
@@ -109,11 +111,12 @@ export class Sidecar {
     this.#writers.set(id, writer);
     run.join(report, settings.purgeStep);
     this.#mirrors.join(writer);
-    // Only ever sooner: were the timer set anew for each writer, a stream of them would starve it.
+    // Reschedule only for a shorter interval. If every new writer reset the timer, it might never
+    // fire.
     if (tickMsOf(writer) < this.#tickMs) this.#scheduleTick(tickMsOf(writer));
   }
 
-  async #run(writer: Writer, job: Job, { kibibytes, busy }: Lease): Promise<void> {
+  async #run(writer: Writer, job: Job, { kibibytes, busy }: Reservation): Promise<void> {
     const encoded = this.#jobs.run(job, writer.settings).catch((error) => {
       writer.report(error, true);
       return {};
@@ -125,7 +128,7 @@ export class Sidecar {
     this.#releaseTimer.note(Math.max(pendingKiB, kibibytes));
   }
 
-  /** Lets go of the arena that the caller has just given up, here and in the pool. */
+  /** Frees the arena that the caller has just dropped, on this thread and in the pool. */
   async #release(): Promise<void> {
     await Promise.all(this.#unfinished);
     await this.#jobs.retirePool();

@@ -1,5 +1,5 @@
-// The sidecar thread's entry. It arranges to announce its own end before it loads anything that
-// could fail, since a caller that is blocked would never see the worker's 'exit' event.
+// The sidecar thread's entry. Before it loads anything that could fail, it arranges to signal its
+// own exit, since a blocked caller would never see the worker's 'exit' event.
 import { workerData } from 'node:worker_threads';
 import type { SidecarData } from '../protocol/messages.js';
 import { pulse, Signal } from '../protocol/signals.js';

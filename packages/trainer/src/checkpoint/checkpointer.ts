@@ -6,7 +6,7 @@ import type { Snapshot } from './format.js';
 import type { Retention } from './retention.js';
 import type { CheckpointStore } from './store.js';
 
-/** What a hook says with a save. */
+/** The options that a hook may give when it asks for a save. */
 export interface SaveRequest {
   /** Keeps at least this many of the newest checkpoints, beside the best. */
   keepLast?: number;
@@ -24,7 +24,10 @@ const requestSchema = v.strictObject({
   isBest: v.optional(v.boolean()),
 });
 
-/** Collects what hooks ask for, on every rank, and turns it into one save when the loop allows it. */
+/**
+ * Collects the hooks' requests for a checkpoint, from every rank, and makes one save when the loop
+ * allows it.
+ */
 export class Checkpointer {
   readonly #cluster: Cluster;
   readonly #retention: Retention;
@@ -48,7 +51,7 @@ export class Checkpointer {
     this.#saved = { point, isBest: false };
   }
 
-  /** Whether the run keeps checkpoints of its own accord. */
+  /** Whether the run is set up to save checkpoints. */
   get isInUse(): boolean {
     return this.#retention.isSet || this.#requests.length > 0 || this.#hasSaved;
   }
@@ -79,9 +82,9 @@ export class Checkpointer {
   }
 
   /**
-   * Starts the save that was asked for, unless this point of the run has one already.
+   * Starts the save that was asked for, unless this point of the run has been saved already.
    *
-   * @param point Names where the run stands.
+   * @param point Identifies the run's current position.
    */
   async save(point: string, take: () => Promise<Snapshot | undefined>): Promise<void> {
     const requests = this.#cluster.gather(this.#requests.splice(0)).flat();
@@ -96,7 +99,7 @@ export class Checkpointer {
     if (snapshot) this.#store?.save(snapshot, isBest);
   }
 
-  /** Refuses any further request, which could no longer be met. */
+  /** Refuses any further request, since no save would follow it. */
   close(): void {
     this.#isClosed = true;
   }

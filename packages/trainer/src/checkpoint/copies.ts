@@ -34,7 +34,10 @@ function own<Values extends tf.TypedArray>(values: Values): Values {
   return values;
 }
 
-/** Other backends hand out the very array that they keep. */
+/**
+ * Whether reading the tensor returns a copy. Other backends return the array that they keep
+ * themselves.
+ */
 function readsIntoFreshArray({ dataId }: tf.Tensor): boolean {
   const engine = tf.engine();
   const backend = engine.state.tensorInfo.get(dataId)?.backend;

@@ -51,7 +51,10 @@ export async function verify(checkpoint: string): Promise<Manifest> {
   return manifest;
 }
 
-/** Says what is wrong with a checkpoint that could not be read. Being too new, or out of reach, is rethrown. */
+/**
+ * Describes the damage to a checkpoint that could not be read. Rethrows if it is only too new or
+ * inaccessible.
+ */
 export function damageReport(checkpoint: string, error: unknown): string {
   if (/^ERR_(CHECKPOINT_VERSION|S3_)/.test(codeOf(error) ?? '')) throw error;
   return printable(`The checkpoint ${checkpoint} is damaged (${messageOf(error)})`);

@@ -17,9 +17,9 @@ export interface StoredWeight {
   dtype: 'float32' | 'int32' | 'bool';
   shape: number[];
   trainable: boolean;
-  /** What the saved model gets. */
+  /** The values for the saved model. */
   values: Values;
-  /** What training goes on from, where that differs. */
+  /** The values that training resumes from, if they differ. */
   trainingValues?: Values;
 }
 
@@ -28,7 +28,10 @@ export interface StoredProgress {
   epoch: number;
   iter: number;
   innerIter: number;
-  /** The epoch's data and hooks are done, and it counts as soon as any validation is. */
+  /**
+   * The epoch's data and hooks are done. The epoch counts as finished once any validation is done
+   * too.
+   */
   epochEnded: boolean;
   validationDue: boolean;
 }
@@ -40,7 +43,7 @@ export interface Snapshot {
   seed: number;
   /** The folder of the run's events, if that is not the work directory itself. */
   subRun?: string;
-  /** The same for each further directory of events, by the `logDir` that a hook gave. */
+  /** The sub-run in each further directory of events, by the `logDir` that a hook gave. */
   logDirs?: Record<string, string>;
   epochLength: number | undefined;
   valMetrics: Record<string, number>;
@@ -59,12 +62,12 @@ export interface Snapshot {
   hooks: Record<string, unknown>;
 }
 
-/** What each checkpoint passes on to the next about the run's others. */
+/** Facts about the run's checkpoints, which each manifest passes on to the next. */
 export interface Lineage {
   /** The same in all checkpoints of a run. Runs that began before this field existed have none. */
   run?: string;
   best?: string;
-  /** Those that were found damaged, which are left in place and do not count. */
+  /** The checkpoints that were found damaged. They are left in place and do not count. */
   damaged?: string[];
   /** The largest `keepLast` that a hook has given with a save, or `'all'`. */
   keepLast?: number | 'all';
@@ -72,7 +75,10 @@ export interface Lineage {
 
 /** Written last: a checkpoint is whole if its files match its manifest. */
 export interface Manifest extends Lineage {
-  /** This checkpoint's own name. Earlier releases list there all that they have not pruned. */
+  /**
+   * Holds only this checkpoint's name. Earlier releases listed every checkpoint that they had not
+   * pruned.
+   */
   kept: string[];
   version: number;
   iter: number;
@@ -93,7 +99,7 @@ export function freeName(iter: number, taken: ReadonlySet<string>): string {
   return name;
 }
 
-/** Those of the names that are checkpoints', newest first. */
+/** The names that belong to checkpoints, newest first. */
 export function newestFirst(names: Iterable<string>): string[] {
   return [...new Set(names)]
     .filter((name) => /^iter-\d+(-\d+)?$/.test(name))

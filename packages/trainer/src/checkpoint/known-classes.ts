@@ -1,4 +1,4 @@
-// Remembers what a model's class numbers stand for, so that data that numbers them otherwise is refused.
+// Remembers a model's class names, so that data that numbers the classes differently is refused.
 import type * as tf from '@tensorflow/tfjs';
 import { classesOf } from '../data/source.js';
 
@@ -6,12 +6,18 @@ type Classes = readonly string[] | undefined;
 
 const known = new WeakMap<tf.LayersModel, Classes>();
 
-/** Call it when a model is trained or filled. With no classes, any earlier ones no longer hold. */
+/**
+ * Call it when a model is trained or gets weights loaded. Passing no classes forgets the earlier
+ * ones.
+ */
 export function rememberClasses(model: tf.LayersModel | undefined, classes: Classes): void {
   if (model) known.set(model, classes);
 }
 
-/** The classes that a model was last trained on or filled for, or else those that it was loaded with. */
+/**
+ * The classes from a model's last training or loaded weights, or else those that it was loaded
+ * with.
+ */
 export function knownClassesOf(model: tf.LayersModel | undefined): Classes {
   return model && (known.has(model) ? known.get(model) : classesOf(model.getUserDefinedMetadata()));
 }

@@ -136,7 +136,10 @@ export async function firstWhole<Result>(
   throw new SidelogError('ERR_DAMAGED_CHECKPOINT', reports.join('. '));
 }
 
-/** Some of a checkpoint's files, checked against its manifest. One that it never had is undefined. */
+/**
+ * Reads some of a checkpoint's files and checks them against its manifest. A file that it never had
+ * is undefined.
+ */
 async function readFiles(
   place: string,
   folder: string,

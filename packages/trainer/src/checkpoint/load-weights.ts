@@ -124,7 +124,7 @@ function readSource(
 ): Promise<{ weights: Stored[]; metadata: unknown }> {
   const file = /\.json$/i.test(place) ? basename(place) : undefined;
   const parent = file ? place.slice(0, -file.length) : place;
-  // The place may be a whole run's by mistake.
+  // Skips event files, in case the user gave a whole run's directory by mistake.
   const isNeeded = (name: string): boolean => !isEventFileName(name);
   return withFolder(parent, options, isNeeded, async (folder) => {
     const isCheckpoint =
@@ -144,7 +144,7 @@ async function decode({
   weightData = [],
   weightSpecs = [],
 }: tf.io.ModelArtifacts): Promise<Stored[]> {
-  // Nested models may repeat a name, and tensors come by name.
+  // Nested models may repeat a name, and decoded tensors are keyed by name, so each gets a number.
   const numbered = weightSpecs.map((spec, index) => ({ ...spec, name: String(index) }));
   const tensors = tf.io.decodeWeights(weightData, numbered);
   try {

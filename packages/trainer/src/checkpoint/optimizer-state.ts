@@ -41,7 +41,10 @@ export async function loadOptimizer(optimizer: tf.Optimizer, saved: OptimizerSta
   }
 }
 
-/** Gives restored slots to their weights. Those that name none go to variables in the order of use. */
+/**
+ * Assigns restored slots to their weights. Slots with no recorded owner go to the variables in
+ * order of use.
+ */
 export function assignSlots(
   optimizer: tf.Optimizer,
   { slotOwners = [] }: StoredOptimizer,

@@ -2,11 +2,14 @@ import { type Lineage, newestFirst } from './format.js';
 
 /** How many of the newest checkpoints stay. Where hooks differ, the one that keeps most decides. */
 export class Retention {
-  /** What hooks have said for the whole of this run. */
+  /** The `keepLast` that hooks have declared for the whole of this run. */
   #declared: number | undefined;
-  /** What hooks have said with a save. */
+  /** The `keepLast` that hooks have given with a save. */
   #requested: number | undefined;
-  /** The same before the resume. It holds until a hook says it again, which may be hours away. */
+  /**
+   * The value of `#requested` before the resume. It applies until a hook gives one again, which may
+   * take hours.
+   */
   readonly #inherited: number | undefined;
 
   constructor(inherited?: Lineage['keepLast']) {
@@ -26,13 +29,13 @@ export class Retention {
     this.#requested = Math.max(this.#requested ?? 0, keepLast);
   }
 
-  /** What the next checkpoint passes on. */
-  get inheritance(): Lineage['keepLast'] {
+  /** The `keepLast` to store in the next checkpoint's manifest. */
+  get keepLastToStore(): Lineage['keepLast'] {
     const count = this.#requested ?? this.#inherited;
     return count === Number.POSITIVE_INFINITY ? 'all' : count;
   }
 
-  /** Those of the checkpoints that stay, newest first. Nothing goes unless a hook has said so. */
+  /** The checkpoints to keep, newest first. All are kept unless a hook has set a limit. */
   keep(names: Iterable<string>, ...spared: (string | undefined)[]): string[] {
     const count = this.isSet ? Math.max(...this.#counts()) : Number.POSITIVE_INFINITY;
     return newestFirst(names).filter((name, index) => index < count || spared.includes(name));

@@ -35,7 +35,7 @@ export interface Trained {
 }
 
 /** The parts of a snapshot that say where the run stands. */
-export type Standing = Pick<
+export type RunPosition = Pick<
   Snapshot,
   | 'progress'
   | 'position'
@@ -50,7 +50,7 @@ export type Standing = Pick<
 /** Copies all of a run's state to the host. Every rank takes part, and rank 0 gets the result. */
 export async function takeSnapshot(
   trained: Trained,
-  standing: Standing,
+  position: RunPosition,
 ): Promise<Snapshot | undefined> {
   const { cluster, model, weightSet, freezing, step } = trained;
   const steps = cluster.gather(await toPlain(step.saveState?.(), 'the step'));
@@ -66,7 +66,7 @@ export async function takeSnapshot(
     ...weightSet.all.map((weight) => storeWeight(weight, trainable.has(weight))),
   ]);
   return {
-    ...structuredClone(standing),
+    ...structuredClone(position),
     model: model && { topology: model.toJSON() as string, weightCount: weightSet.modelCount },
     weights,
     freezing: freezing.save(),

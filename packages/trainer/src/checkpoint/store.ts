@@ -84,14 +84,15 @@ export class CheckpointStore {
 
   /** Waits until all is saved, sent and pruned. */
   async finish(): Promise<void> {
-    // A run that failed to start does not know what to keep, and the checkpoints may not be its own.
+    // If the run failed to start, it does not know what to keep, and the checkpoints may be another
+    // run's.
     if (!this.#hasStarted) return;
     try {
       await this.#writing;
     } finally {
       if (this.#uploader) await this.#host.directory.waitForUploads(this.#uploader.finish());
     }
-    // The one that was going up has been spared until now.
+    // Pruning has skipped the checkpoint that was being uploaded, so prune again.
     if (this.#uploader?.hasSent) await this.#prune();
   }
 
@@ -104,10 +105,11 @@ export class CheckpointStore {
       run: this.#run,
       best,
       damaged: this.#damaged,
-      keepLast: retention.inheritance,
+      keepLast: retention.keepLastToStore,
     };
     this.#taken.add(name);
-    // Steps before a checkpoint are not taken again, so their events must be on disk before it is.
+    // A resume does not repeat the steps before a checkpoint, so their events must reach the disk
+    // first.
     await this.#host.logs.flush();
     await directory.confirmLease('disk');
     await directory.thread

@@ -9,7 +9,10 @@ import type * as Transfers from './worker/transfers.js';
 /** An upload waits this long for the events before it, so that a resumed curve has no gap. */
 const EVENTS_FIRST_MS = 3000;
 const RETRY_MS = 10_000;
-/** A few saves in quick succession are normal. One that waits through this many more is left behind. */
+/**
+ * A few saves in quick succession are normal. If an upload has not begun after this many more, the
+ * user is warned.
+ */
 const SAVES_BEHIND = 3;
 
 interface Host {
@@ -22,7 +25,7 @@ interface Host {
 /** The run's checkpoints on disk, as they are at present. */
 interface Source {
   readonly run: string | undefined;
-  /** The uploader takes out any that it finds the user has removed. */
+  /** The uploader deletes from this set any checkpoint that it finds the user has removed. */
   readonly onDisk: Set<string>;
   best(): string | undefined;
 }
@@ -42,9 +45,9 @@ export class Uploader {
   readonly #stored: Set<string>;
   /** The folders in S3 that have no manifest, because their upload was cut short. */
   readonly #unfinished: Set<string>;
-  /** Those whose upload has begun in this attempt. */
+  /** The checkpoints whose upload has begun in this attempt. */
   readonly #begun = new Set<string>();
-  /** The last best that has arrived. It stays until a better one has. */
+  /** The latest best checkpoint that has reached S3. It is kept until a better one has. */
   #storedBest: string | undefined;
   /** The last few that this attempt has saved, newest first. */
   #recent: string[] = [];
@@ -66,7 +69,7 @@ export class Uploader {
     this.#storedBest = source.best();
   }
 
-  /** Takes note of a checkpoint that has just been written. */
+  /** Queues a checkpoint that has just been written. */
   add(name: string): void {
     const oldest = this.#recent[SAVES_BEHIND - 1];
     this.#recent = [name, ...this.#recent].slice(0, SAVES_BEHIND);
@@ -91,7 +94,7 @@ export class Uploader {
         this.#working = undefined;
         this.sending = undefined;
       });
-    // The run hears of a lost lease by itself, and `finish` throws the other errors.
+    // A lost lease is reported to the run separately, and `finish` throws the other errors.
     this.#working.catch(() => {});
   }
 

@@ -20,8 +20,8 @@ export function pairByName(
 }
 
 /**
- * The indexes of the names by their stem, in which each generated layer name is replaced by its kind
- * and its place among the layers of that kind.
+ * Groups the indexes of the names by stem. A stem is the name with each generated layer name
+ * replaced by the layer's kind and its position among the layers of that kind.
  */
 function groupByStem(names: readonly string[]): Map<string, number[]> {
   const numbers = new Map<string, Set<number>>();
@@ -45,7 +45,8 @@ function renumber(name: string, change: (kind: string, number: number) => number
   return name.replace(
     GENERATED,
     (whole, prefix: string, className: string, digits: string, at: number) => {
-      // A user's own `block_A1` has the form, but does not say its class twice.
+      // A generated name repeats the class, as in `dense_Dense3`. A user's own `block_A1` only
+      // looks similar.
       if (!prefix.replaceAll('_', '').endsWith(className.toLowerCase())) return whole;
       const kind = name.slice(0, at).replace(GENERATED, '$1') + prefix;
       return `${prefix}#${change(kind, Number(digits))}`;

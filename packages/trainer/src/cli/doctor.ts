@@ -1,10 +1,5 @@
 import { printable } from '@pkg/shared/text';
-import {
-  driverComplaint,
-  hasNvidiaGpu,
-  installedCards,
-  visibleCards,
-} from '../backend/cuda/nvidia.js';
+import { driverError, hasNvidiaGpu, installedCards, visibleCards } from '../backend/cuda/nvidia.js';
 import { nativePackageDirs, TFJS_DIR } from '../backend/native/location.js';
 import { findPlugin } from '../backend/xla/plugin.js';
 import { findConda, whyNotConda } from './conda.js';
@@ -47,11 +42,14 @@ export async function doctor(): Promise<void> {
   if (isUnusable) process.exitCode = 1;
 }
 
-/** What to say if `nvidia-smi` fails. An image may have it and no card, so that is no error. */
+/**
+ * What to say if `nvidia-smi` fails. That is not an error, since a container image may have it but
+ * no card.
+ */
 export function driverAdvice(): string | undefined {
-  const complaint = driverComplaint();
-  return complaint
-    ? `If this machine has an NVIDIA GPU, mend its driver. nvidia-smi says: ${printable(complaint)}`
+  const failure = driverError();
+  return failure
+    ? `If this machine has an NVIDIA GPU, mend its driver. nvidia-smi says: ${printable(failure)}`
     : undefined;
 }
 

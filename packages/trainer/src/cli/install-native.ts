@@ -81,7 +81,7 @@ function buildAddon(): void {
 function installPackage(): void {
   const { version } = JSON.parse(readFileSync(join(TFJS_DIR, 'package.json'), 'utf8'));
   npmInstall(`Installing ${SETUP_PACKAGE} ${version}`, SETUP_DIR, {
-    // The link meets the package's own need for TensorFlow.js, so npm fetches no second copy.
+    // This link satisfies the package's dependency on TensorFlow.js, so npm fetches no second copy.
     '@tensorflow/tfjs': 'file:../@tensorflow/tfjs',
     [SETUP_PACKAGE]: version,
     'node-api-headers': '^1.5.0',

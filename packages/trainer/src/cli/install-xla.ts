@@ -10,7 +10,9 @@ import { npmInstall, runStep } from './run-step.js';
 
 const require = createRequire(import.meta.url);
 
-/** The backend's calls are those of the plugin's release 0.11. An older Python gets an older one. */
+/**
+ * The backend is written against the plugin's release 0.11. An older Python gets an older release.
+ */
 const RELEASES = '<0.12';
 
 /**

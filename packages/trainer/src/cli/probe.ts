@@ -3,7 +3,10 @@ import { once } from 'node:events';
 import { SidelogError } from '@pkg/shared/errors';
 import type { BackendInfo, BackendName } from '../backend/backend.js';
 
-/** How a backend fared: `useBackend`'s line if it trained as the CPU does, or else what went wrong. */
+/**
+ * The result of trying a backend: `useBackend`'s line if it trained as the CPU does, or else what
+ * went wrong.
+ */
 export type Probe =
   ({ works: true } & BackendInfo & { line: string }) | { works: false; line: string };
 

@@ -16,7 +16,7 @@ export function runStep(
     env: { ...process.env, ...options.env },
     encoding: 'utf8',
     maxBuffer: Number.POSITIVE_INFINITY,
-    // There, npm is a batch file.
+    // On Windows, npm is a batch file.
     shell: process.platform === 'win32',
   });
   if (status === 0) return;

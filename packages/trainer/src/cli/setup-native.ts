@@ -17,7 +17,7 @@ export interface NativeFlags {
 export async function setUpNative(build: Build, flags: NativeFlags): Promise<string> {
   const conda = flags.conda ? findConda() : undefined;
   const onGpu = build === 'cuda' && hasNvidiaGpu();
-  // With no card to try it on, a CUDA build is known by its files.
+  // With no card to test on, a CUDA build is recognised by its files.
   const isUntried = build === 'cuda' && !onGpu;
   const check = async (): Promise<string> => {
     const line = requireWorking(await probe('tensorflow'), { onGpu });

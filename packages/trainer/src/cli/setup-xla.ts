@@ -61,7 +61,7 @@ function existingPlugins(version: CudaVersion | undefined): string[] {
 }
 
 function cudaVersionsToTry(): CudaVersion[] {
-  // The driver that will run it is unknown, and every driver that runs 13 also runs 12.
+  // The target machine's driver is unknown, and every driver that runs CUDA 13 also runs 12.
   if (!hasNvidiaGpu()) return ['12'];
   const versions = supportedCudaVersions();
   if (versions.length > 0) return versions;
@@ -83,7 +83,10 @@ async function check(plugin: string, { gpu }: XlaSetupFlags): Promise<string> {
   return `The XLA backend works: ${requireWorking(result, { onGpu })}`;
 }
 
-/** The record only saves a search, so a project that cannot be written to does without it. */
+/**
+ * Records the plugin's path. That only saves a search later, so a read-only project can do without
+ * it.
+ */
 function remember(plugin: string): void {
   if (plugin === recordedPlugin()) return;
   try {

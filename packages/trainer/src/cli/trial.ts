@@ -44,7 +44,8 @@ async function takeStep(): Promise<Map<string, Float32Array>> {
     const features = tf.relu(tf.conv2d(hidden, second, 1, 'valid'));
     return tf.mean(tf.square(tf.sub(tf.matMul(tf.reshape(features, [8, -1]), dense), targets)));
   }, weights);
-  // With the usual epsilon, a gradient that is zero but for rounding would get a whole step.
+  // With the default epsilon, Adam would turn a gradient that is only rounding error into a full
+  // step.
   tf.train.adam(0.01, 0.9, 0.999, 1e-3).applyGradients(grads as Record<string, tf.Variable>);
 
   const tensors = new Map<string, tf.Tensor>([['the loss', value]]);

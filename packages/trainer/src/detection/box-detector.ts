@@ -7,7 +7,9 @@ import { checkHeadOutputs, type HeadOutputs } from './head-outputs.js';
 
 /** The options of a {@link BoxDetector}. */
 export interface BoxDetectorOptions {
-  /** `'plain'`, the default, weighs an image's best `candidates`; `'batched'` each class's. */
+  /**
+   * `'plain'`, the default, considers each image's best `candidates`, and `'batched'` each class's.
+   */
   mode?: 'plain' | 'batched';
   /** A box that overlaps a better one of its class by more than this is dropped. Default: 0.5. */
   iouThreshold?: number;
@@ -45,7 +47,7 @@ export class BoxDetector {
     this.#settings = { ...parsed, scoreThreshold };
   }
 
-  /** One list for each image, best score first. What has a NaN in it is left out. */
+  /** One list for each image, best score first. A detection with a NaN in it is left out. */
   detect(outputs: HeadOutputs): Detection[][] {
     const batch = checkHeadOutputs(outputs, this.#settings.classAgnostic);
     return Array.from({ length: batch }, (_, image) =>

@@ -5,7 +5,7 @@ const BAND_RATIO = 0.4;
 const NEGLIGIBLE = 1e-5;
 const ROUNDING = 1e-6;
 
-/** A roi as one class. */
+/** A (roi, class) pair. */
 interface Candidate {
   roi: number;
   classId: number;
@@ -34,7 +34,10 @@ export class Candidates {
     this.#threshold = threshold;
   }
 
-  /** Adds a roi, whose logits begin at `start`. With a NaN among them, no score of it passes. */
+  /**
+   * Adds a roi, whose logits begin at `start`. If any of them is NaN, none of its scores passes the
+   * threshold.
+   */
   add(roi: number, start: number): void {
     const end = start + this.#classes;
     const best = maxOf(this.#logits, start + 1, end);

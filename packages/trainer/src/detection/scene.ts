@@ -5,7 +5,7 @@ import type { BoxDetectorOptions } from './box-detector.js';
 import type { Corners } from './boxes.js';
 import { checkHeadOutputs, checkShape, type HeadOutputs, type Shaped } from './head-outputs.js';
 
-/** A detection, or with no score a true object. */
+/** A detection, or a ground-truth object if it has no score. */
 export interface LabelledBox {
   box: Readonly<Corners>;
   classId: number;

@@ -1,7 +1,7 @@
 // The two passes over a roi's logits that take most of a detector's time.
 
 const TABLE_STEPS = 64;
-/** e⁻³² is nothing beside the 1 that every softmax's sum holds. */
+/** Terms below e⁻³² are negligible, since a softmax's sum is at least 1. */
 const TABLE_END = 32;
 const TABLE = Float64Array.from({ length: TABLE_END * TABLE_STEPS + 1 }, (_, i) =>
   Math.exp(-i / TABLE_STEPS),
@@ -15,8 +15,8 @@ export function maxOf(values: ArrayLike<number>, start: number, end: number): nu
 }
 
 /**
- * The sum of exp(value − max) over a range. A table and a short series get closer than float32 can
- * tell, in a fraction of the time of `Math.exp`.
+ * The sum of exp(value − max) over a range. A lookup table and a short series are exact to float32
+ * precision, and take a fraction of the time of `Math.exp`.
  */
 export function sumOfExps(
   values: ArrayLike<number>,

@@ -5,7 +5,7 @@ import type { Mpi } from './mpi.js';
 
 /**
  * One run's ranks. Every call starts with the same tiny all-reduce, the roll call, so a rank that
- * has failed can answer it whichever call the others are in. They then all unwind in good order,
+ * has failed can report that whichever call the others are in. They then all throw and clean up,
  * and rank 0 still flushes and uploads its logs, which `MPI_Abort` would not let it do.
  */
 export class MpiCluster implements Cluster {

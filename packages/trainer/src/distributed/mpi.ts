@@ -152,8 +152,9 @@ function initialise(name: string, library: LibraryHandle): Mpi {
     },
     isAwaited: false,
   };
-  // Finalising waits for every rank, and after a failure the others may never get there. A launcher
-  // ends the job when a rank exits without it. Codes above 128 follow an agreed stop by a signal.
+  // `MPI_Finalize` waits for every rank, and after a failure the others may never call it. So a
+  // failed rank skips it, and the launcher then ends the job. Exit codes above 128 mean that all
+  // ranks agreed to stop for a signal.
   process.once('exit', (code) => {
     if (!mpi.isAwaited && (code === 0 || code > 128)) bind('Finalize')();
   });

@@ -6,7 +6,7 @@ import { SidelogError } from '@pkg/shared/errors';
  */
 const AFTER_SIGNAL_MS = 45_000;
 
-/** The one limit on waiting for S3, which starts to run at a signal. */
+/** The deadline that all waits for S3 share. It starts when a signal arrives. */
 export class Deadline {
   readonly #limitMs: number;
   readonly #expired: Promise<never>;
@@ -31,7 +31,7 @@ export class Deadline {
     this.#timer ??= setTimeout(expire, this.#limitMs).unref();
   }
 
-  /** Waits for work until the deadline. The work itself goes on. */
+  /** Waits for work until the deadline, which does not cancel the work. */
   race<Result>(work: Promise<Result>): Promise<Result> {
     return Promise.race([work, this.#expired]);
   }

@@ -4,7 +4,10 @@ import { isPlainPath, originalOf } from '@pkg/s3-sync/internal';
 import { isEventFileName } from '@pkg/shared/event-files';
 import { SummaryWriter, type SummaryWriterOptions } from '@pkg/summary-writer';
 
-/** A directory's writer, which is the one to sync and close, and that of the run's own folder. */
+/**
+ * `root` is the directory's writer, the one to sync and close. `writer` logs to the run's own
+ * folder.
+ */
 export interface Writers {
   readonly root: SummaryWriter;
   readonly writer: SummaryWriter;
@@ -22,8 +25,9 @@ export async function openWriters(
 }
 
 /**
- * Gives each folder the name of its newest event file in S3, as an empty file for a fetch to fill.
- * A new file is then named to sort after it, whatever the clocks of the two machines say.
+ * Creates in each folder an empty file with the name of its newest event file in S3, for a later
+ * fetch to fill. New files are then named to sort after it, whatever the clocks of the two machines
+ * say.
  */
 export function reserveNames(workDir: string, stored: string[]): void {
   const eventFiles = stored.filter(
@@ -31,7 +35,8 @@ export function reserveNames(workDir: string, stored: string[]): void {
   );
   const newest = new Map(eventFiles.sort().map((path) => [posix.dirname(path), path]));
   for (const path of newest.values()) {
-    // The disk that sent a file under an alias has it already, and must not get it twice.
+    // If this disk uploaded the file under an alias, it has the file already and must not get a
+    // second copy.
     if (existsSync(join(workDir, originalOf(path)))) continue;
     const file = join(workDir, path);
     mkdirSync(dirname(file), { recursive: true });

@@ -1,9 +1,10 @@
 // Keeps a second live run out of a directory or a prefix.
 //
-// The holder writes a small record, and writes it again every few seconds. A newcomer that sees the
-// record change is refused. One that sees it stand still, or knows that its process has died, takes
-// it over, so nothing ever needs unlocking. If the holder was only stalled, it finds another's record
-// at its next renewal and stops. Either way, exactly one goes on.
+// The holder writes a small record, and writes it again every few seconds. A second run that sees
+// the record change is refused. If the record stays the same, or its process is known to be dead,
+// the second run takes the lease over, so nothing ever needs unlocking. If the holder was only
+// stalled, it finds the other run's record at its next renewal and stops. Either way, exactly one
+// run continues.
 import { randomUUID } from 'node:crypto';
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
@@ -21,7 +22,10 @@ const RECORD_LENGTH = 512;
 /** Where a lease's record is kept. */
 export interface LeaseStore {
   read(): Promise<{ text: string; version: string } | undefined>;
-  /** Writes over that version, or where there is no record. Gives false if it knows of another. */
+  /**
+   * Replaces that version of the record, or creates it if there is none. Returns false if it finds
+   * a different version.
+   */
   replace(text: string, version: string | undefined): Promise<boolean>;
   remove(): Promise<void>;
 }
@@ -29,14 +33,14 @@ export interface LeaseStore {
 interface Holder {
   token: string;
   host: string;
-  /** Equal for processes that can see each other's ids. */
+  /** Identifies the pid namespace. It is equal for processes that can see each other's ids. */
   pidSpace: string;
   pid: number;
   renewedAtMs: number;
 }
 
 export class Lease {
-  /** Gives the error, if another run ever takes the lease over. */
+  /** Resolves with the error if another run ever takes the lease over. */
   readonly lost: Promise<SidelogError>;
   readonly #store: LeaseStore;
   readonly #place: string;
@@ -63,7 +67,8 @@ export class Lease {
   static async acquire(store: LeaseStore, place: string): Promise<Lease> {
     const lease = new Lease(store, place);
     await lease.#take();
-    // An outage must not end the run. It goes on renewing, and learns of any rival afterwards.
+    // An outage must not end the run. Renewals continue, and detect any takeover once the outage is
+    // over.
     lease.#timer = setInterval(() => lease.renew().catch(() => {}), RENEW_MS).unref();
     return lease;
   }

@@ -6,7 +6,10 @@ import type { LeaseStore } from './lease.js';
 /** A name that ends in `.tmp` is never mirrored. */
 const LOCK_FILE = '.lock.tmp';
 
-/** A lease's record as a file in a directory. The calls are synchronous, to leave rivals no gap. */
+/**
+ * Keeps a lease's record in a file. The calls are synchronous, to keep the gap between read and
+ * write short.
+ */
 export function lockFile(directory: string): LeaseStore {
   const path = join(directory, LOCK_FILE);
   const read = (): string | undefined => {

@@ -10,7 +10,7 @@ export interface Logger {
   info(line: string): void;
   /** The same, on the standard error stream and even under `quiet`. */
   warn(line: string): void;
-  /** Like {@link info}, but not printed while a status line tells the same story. */
+  /** Like {@link info}, but not printed while a status line shows the same information. */
   progress(line: string): void;
   /** Appends a line to `<timestamp>.jsonl`. */
   json(record: Record<string, unknown>): void;

@@ -21,7 +21,7 @@ export function connectionOf({ s3Options = {} }: Pick<Place, 's3Options'>): Conn
   return connection;
 }
 
-interface Wish {
+interface WorkDirOptions {
   workDir?: string;
   s3Dir?: string;
   resume?: boolean;
@@ -32,7 +32,7 @@ interface Wish {
  *
  * @throws `ERR_INVALID_OPTION` under `resume`, if a restarted job could not find its checkpoints.
  */
-export function chooseWorkDir({ workDir, s3Dir, resume }: Wish): string | undefined {
+export function chooseWorkDir({ workDir, s3Dir, resume }: WorkDirOptions): string | undefined {
   const output = process.env.SM_OUTPUT_DATA_DIR || undefined;
   if (!resume || s3Dir) return workDir ?? output;
   if (!output) {

@@ -19,9 +19,14 @@ const RELEASE_MS = 3000;
 
 interface Options {
   warn(line: string): void;
-  /** Keeps other live runs out. It is called if one takes the place over all the same. */
+  /**
+   * Giving this acquires the leases that keep other live runs out. It is called if one still takes
+   * over.
+   */
   onTakenOver?(error: Error): void;
-  /** What the mirror leaves to its owner to upload, and what it sends last. */
+  /**
+   * `exclude` is what the directory's owner uploads itself, and `last` what the mirror sends last.
+   */
   mirroring?: Pick<MirrorOptions, 'exclude' | 'last'>;
   deadline?: Deadline;
 }
@@ -70,7 +75,10 @@ export class RunDirectory {
     this.#prefix = this.thread.load(new URL('./worker/prefix.js', import.meta.url));
   }
 
-  /** @throws `ERR_IN_USE` under `onTakenOver`, if a live run is there. */
+  /**
+   * @throws `ERR_IN_USE` if `onTakenOver` is given and a live run holds the directory or the
+   * prefix.
+   */
   static async open(place: Place, options: Options): Promise<RunDirectory> {
     const directory = new RunDirectory(place, options);
     try {
@@ -97,22 +105,26 @@ export class RunDirectory {
       { logDir: place.workDir, mirror: this.#mirror, purgeStep },
       subRun,
     );
-    // A timed sync would hold the fresh marker back, and send the events without it.
+    // Sync now, because a timed sync skips a file as new as the marker and would send the events
+    // without it.
     if (this.#mirror && start.kind === 'new' && start.resume) void this.sync();
     return { writer: this.#writers.writer, subRun, purgeStep };
   }
 
-  /** Waits until all events so far are on disk. The writer reports its own trouble. */
+  /** Waits until all events so far are on disk. The writer reports its own errors. */
   async flush(): Promise<void> {
     await this.#writers?.root.flush().catch(() => {});
   }
 
-  /** Waits until all logs so far are in S3. The mirror reports its own trouble. */
+  /** Waits until all logs so far are in S3. The mirror reports its own errors. */
   async sync(): Promise<void> {
     await this.#writers?.root.sync().catch(() => {});
   }
 
-  /** From its first checkpoint on, a run's curves are results, which no fresh start may replace. */
+  /**
+   * Removes the {@link RESUMABLE} marker. Once a run has a checkpoint, no fresh start may replace
+   * its curves.
+   */
   keepEvents(): void {
     const marker = this.#marker;
     if (marker === undefined) return;
@@ -127,7 +139,10 @@ export class RunDirectory {
     await (where === 'disk' ? this.#lock?.renew() : this.#prefix.renewLease());
   }
 
-  /** Waits for uploads, until any deadline. If S3 is what fails, {@link close} tells of it. */
+  /**
+   * Waits for uploads, until the deadline if there is one. An S3 failure is left for {@link close}
+   * to report.
+   */
   async waitForUploads(uploads: Promise<unknown>): Promise<void> {
     try {
       await (this.#mirror ? this.#deadline.race(uploads) : uploads);
@@ -177,7 +192,9 @@ export class RunDirectory {
     this.stored = await this.#prefix.listPaths(place);
   }
 
-  /** With the earlier events on this disk, the curves are whole here too. Training does not wait. */
+  /**
+   * Fetches the earlier events in the background, so that the curves are complete on this disk too.
+   */
   #fetchHistory(): void {
     const { place, stored } = this;
     const warn = (error: unknown): void =>

@@ -8,7 +8,10 @@ import type { Place } from './place.js';
 /** An empty file beside the events of a run with `resume`, until its first checkpoint. */
 export const RESUMABLE = '.resumable';
 
-/** Where this process's runners have logged. Elsewhere, its event files are the user's own. */
+/**
+ * The places where this process's runners have logged. Its event files elsewhere are from the
+ * user's own writers.
+ */
 const usedPlaces = new Set<string>();
 
 /**

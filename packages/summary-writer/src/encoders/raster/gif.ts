@@ -33,7 +33,10 @@ function toPalette(frames: Raster[]): { palette: number[][]; indices: Uint8Array
   return { palette, indices: gifenc.applyPalette(rgba, palette) };
 }
 
-/** A GIF has no partial transparency, and a clear pixel's own colour is not meant to be seen. */
+/**
+ * Blends the pixels onto white. A GIF has no partial transparency, and a transparent pixel's colour
+ * must not show.
+ */
 function layOnWhite(rgba: Uint8Array): void {
   for (let i = 0; i < rgba.length; i += 4) {
     const alpha = rgba[i + 3];
@@ -54,7 +57,10 @@ function sampleOf(pixels: Uint32Array): Uint32Array {
   return Uint32Array.from([...spread, ...oneOfEachColor(pixels).filter(Boolean)]);
 }
 
-/** Colours are told apart by the top three bits of each channel. Those that are absent are 0. */
+/**
+ * Colours are compared by the top three bits of each channel. A colour that does not occur is left
+ * as 0.
+ */
 function oneOfEachColor(pixels: Uint32Array): Uint32Array {
   const found = new Uint32Array(512);
   for (let i = 0; i < pixels.length; i++) {

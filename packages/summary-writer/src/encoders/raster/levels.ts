@@ -3,7 +3,7 @@ import { asFloats, type Floats, statisticsOf } from '../floats.js';
 
 type Range = readonly [black: number, white: number];
 
-/** How far rounding may carry a value past the end of a range that it is meant to be in. */
+/** How far a value may lie outside a range, through rounding, and still count as within it. */
 const SLACK = 1e-3;
 /** Floats whose brightest value is below this would look black if they were read as 0 to 255. */
 const DIM = 64;
@@ -19,7 +19,7 @@ export function toBytes({ data, integral }: NdArray, range?: Range): Uint8Array 
 }
 
 function rescale(values: Floats, black: number, white: number): Uint8Array {
-  // Halves keep the width finite when the values span all of float64.
+  // Halving both ends keeps the width finite when the values span all of float64.
   const halfBlack = black / 2;
   const scale = 255 / (white / 2 - halfBlack);
   const bytes = new Uint8ClampedArray(values.length);

@@ -41,7 +41,10 @@ export function fillRect(
   }
 }
 
-/** The glyphs of a text in the built-in font. Accents that it lacks are dropped; other gaps are "?". */
+/**
+ * The glyphs of a text in the built-in font. Accents that it lacks are dropped, and other missing
+ * characters become "?".
+ */
 export function toGlyphs(text: string): number[][] {
   return [...text.normalize().replace(/\s/g, ' ')]
     .flatMap((character) =>

@@ -9,8 +9,9 @@ const UP_FILTER = 2;
 const TOP_BITS = 0x80808080 | 0;
 
 /**
- * Differences from the row above, run-length coded: nearly as small as the best, and far quicker.
- * pngjs can write the same, but its filter and checksum in JavaScript nearly double the time.
+ * Uses PNG's Up filter and run-length coding, which is nearly as small as the best compression and
+ * far quicker. pngjs can write the same, but its filter and checksum in JavaScript nearly double
+ * the time.
  */
 export function encodePng(raster: Raster): Uint8Array {
   const header = Buffer.alloc(13);
@@ -55,7 +56,8 @@ function subtractRow(
   to: number,
 ): void {
   let x = 0;
-  // Four bytes at a time. Their top bits are worked out apart, so that none borrows from the next.
+  // Subtracts four bytes at a time. Their top bits are handled separately, so that no byte borrows
+  // from the next.
   for (; x + 4 <= stride; x += 4) {
     const here = source.getInt32(from + x, true);
     const above = source.getInt32(from + x - stride, true);

@@ -10,7 +10,7 @@ export function blankRaster(height: number, width: number, channels: number): Ra
   return { data: new Uint8Array(height * width * channels), height, width, channels };
 }
 
-/** The raster with at least this many channels. It is the same one if it has them already. */
+/** The raster with at least this many channels. It is not copied if it has them already. */
 export function widen(raster: Raster, channels: number): Raster {
   if (raster.channels >= channels) return raster;
   const wide = blankRaster(raster.height, raster.width, channels);
@@ -25,7 +25,7 @@ export function widen(raster: Raster, channels: number): Raster {
   return wide;
 }
 
-/** The raster scaled by taking the nearest pixel. It is the same one if the factor is 1. */
+/** The raster scaled by nearest neighbour. It is not copied if the factor is 1. */
 export function resize(raster: Raster, factor: number): Raster {
   if (factor === 1) return raster;
   const { data: from, channels } = raster;

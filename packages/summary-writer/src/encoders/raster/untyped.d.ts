@@ -1,4 +1,4 @@
-// The parts in use of two packages that ship no types.
+// Types for the parts that we use of two packages that ship none.
 
 declare module 'gifenc' {
   type Palette = number[][];

@@ -48,7 +48,8 @@ function cardOfEarlyImport(cards: string[]): Card {
 }
 
 function chooseCard(cards: string[]): Card {
-  // A single card in the variable is a choice already made, as by `srun --gpus-per-task=1`.
+  // If the variable names a single card, the choice has been made already, as by `srun
+  // --gpus-per-task=1`.
   if (cards.length <= 1 && process.env.CUDA_VISIBLE_DEVICES !== undefined) return {};
   // A container can have cards and no nvidia-smi.
   if (cards.length === 0) {

@@ -1,4 +1,4 @@
-// What NVIDIA's driver says about this machine, whatever a backend makes of it.
+// What NVIDIA's driver reports about this machine, independent of any backend.
 import { spawnSync } from 'node:child_process';
 import { codeOf } from '@pkg/shared/errors';
 
@@ -18,7 +18,7 @@ const MINIMUM: Record<CudaVersion, { driver: number; capability: number }> = {
 const TIMEOUT_MS = 60_000;
 
 /** What `nvidia-smi` printed, and why it failed if it did. */
-type Answer = { text: string; complaint?: string };
+type Answer = { text: string; failure?: string };
 
 let listing: Answer | undefined;
 
@@ -35,9 +35,12 @@ export function installedCards(): string[] {
   return instances ?? (text.match(/^GPU \d+:/gm) ?? []).map((_, index) => String(index));
 }
 
-/** Why `nvidia-smi` is there and lists no card, such as a driver that awaits a reboot. */
-export function driverComplaint(): string | undefined {
-  return installedCards().length === 0 ? listCards().complaint : undefined;
+/**
+ * The error of an `nvidia-smi` that is installed but lists no card, as when the driver awaits a
+ * reboot.
+ */
+export function driverError(): string | undefined {
+  return installedCards().length === 0 ? listCards().failure : undefined;
 }
 
 /** The cards that this process may use: those in `CUDA_VISIBLE_DEVICES`, or else all. */
@@ -56,7 +59,7 @@ export function hasNvidiaGpu(): boolean {
 
 /** The versions of CUDA that the driver and every card support. With no card, that is all of them. */
 export function supportedCudaVersions(): CudaVersion[] {
-  // One query each, because an old driver refuses the whole of one that asks for compute_cap.
+  // Two separate queries, because an old driver refuses any query that includes compute_cap.
   const [drivers, capabilities] = ['driver_version', 'compute_cap'].map((field) =>
     nvidiaSmi(`--query-gpu=${field}`, '--format=csv,noheader')
       .text.split('\n')
@@ -75,8 +78,8 @@ function nvidiaSmi(...args: string[]): Answer {
     encoding: 'utf8',
     timeout: TIMEOUT_MS,
   });
-  // One broken card makes it fail, but it still lists the others.
+  // One broken card makes `nvidia-smi` fail, but it still lists the others.
   const text = stdout ?? '';
   if (status === 0 || codeOf(error) === 'ENOENT') return { text };
-  return { text, complaint: error?.message ?? `${stdout}${stderr}`.trim().split('\n')[0] };
+  return { text, failure: error?.message ?? `${stdout}${stderr}`.trim().split('\n')[0] };
 }

@@ -16,7 +16,9 @@ interface Listeners {
   onTick(): void;
 }
 
-/** The training thread's end of the line to the device's thread. It never holds the process idle. */
+/**
+ * The training thread's connection to the device's thread. It does not keep an idle process alive.
+ */
 export class DeviceThread {
   readonly #port: MessagePort;
   readonly #cells = new Int32Array(new SharedArrayBuffer(4 * Object.keys(Cell).length));
@@ -89,7 +91,10 @@ export class DeviceThread {
     else this.#listeners.onReply(reply);
   }
 
-  /** Takes in the replies. Unless the condition then holds, gives the progress to wait beyond. */
+  /**
+   * Handles the replies that have arrived. If the condition is still false, returns the progress
+   * count to wait on.
+   */
   #poll(holds: () => boolean): number | undefined {
     const seen = Atomics.load(this.#cells, Cell.progress);
     for (let next = receiveMessageOnPort(this.#port); next; next = receiveMessageOnPort(this.#port))

@@ -11,7 +11,7 @@ import { Staging } from './staging.js';
 
 /** The loop lets this many launches queue up, which is enough to keep the card busy. */
 const QUEUED_LAUNCHES = 8;
-/** Code that never yields is blocked at this many. */
+/** Code that never yields blocks once this many launches are queued. */
 const MAX_LAUNCHES = 64;
 /** An upload of this size is sent at once, so that it overlaps the JavaScript of its step. */
 const LARGE_UPLOAD_BYTES = 2 ** 20;
@@ -62,7 +62,9 @@ export class XlaDevice implements Device {
   #freed: number[] = [];
   #lastBuffer = 0;
   #lastProgram = 0;
-  /** The compile that is under way, and the times when it was first seen and is next to be told of. */
+  /**
+   * The compile that is under way, when it was first seen, and when the user is next told of it.
+   */
   #compile = { program: 0, seenAt: 0, tellAt: 0, hasTold: false };
 
   constructor(data: Omit<ThreadData, 'port' | 'cells'>, settings: DeviceSettings) {
@@ -129,8 +131,8 @@ export class XlaDevice implements Device {
   async read(buffer: number, spec: Spec): Promise<tf.TypedArray> {
     const reply = await new Promise<ReadReply>((resolve, reject) => {
       const request = this.#startRead(buffer, spec, resolve);
-      // The wait holds the process and notices a dead thread. Replies come in order, so the waits
-      // can take turns, and one is enough to deliver them all.
+      // The wait keeps the process alive and notices a dead thread. Replies come in order, so the
+      // waits can run one after another, and one active wait delivers them all.
       this.#lastWait = this.#lastWait
         .then(() => this.#thread.wait(() => !this.#reads.has(request)))
         .catch(reject);

@@ -47,7 +47,8 @@ export function recordedPlugin(): string | undefined {
 /** Makes a plugin the one that {@link recordedPlugin} gives. */
 export function recordPlugin(plugin: string): void {
   mkdirSync(SETUP_XLA_DIR, { recursive: true });
-  // The path of our own is relative, so that the project can be moved.
+  // The path of a plugin that `setup` installed is stored as relative, so that the project can be
+  // moved.
   const isOurs = plugin.startsWith(SETUP_XLA_DIR);
   writeFileSync(RECORD, isOurs ? relative(SETUP_XLA_DIR, plugin) : plugin);
 }
@@ -76,7 +77,10 @@ function importPathOf(python: string): string[] {
   return status === 0 ? stdout.split('\n').filter(Boolean) : [];
 }
 
-/** What a plugin is built for. Its options are due before it can be asked, so the name must tell. */
+/**
+ * What a plugin is built for. Its options must be chosen before it can be queried, so this goes by
+ * its name.
+ */
 export function targetOf(plugin: string): 'cuda' | 'cpu' | 'other' {
   const name = basename(plugin).toLowerCase();
   // XLA's own build has "gpu" in its name, for CUDA and for ROCm alike.

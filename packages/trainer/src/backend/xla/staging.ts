@@ -1,6 +1,9 @@
 import type { DeviceThread } from './device-thread.js';
 
-/** The caller waits while uploads of this many bytes are under way. Idle blocks are kept up to it. */
+/**
+ * The caller blocks while uploads of this many bytes are under way. It is also the limit on idle
+ * blocks.
+ */
 const MAX_BYTES = 256 * 2 ** 20;
 
 /** Shared memory that carries uploads to the device's thread. A used block is quicker to fill. */
@@ -30,7 +33,8 @@ export class Staging {
 
   /** A block that stays taken until the next batch of commands has been carried out. */
   take(byteLength: number): SharedArrayBuffer {
-    // Sizes are rounded up to an eighth of a power of two, so that batches of similar size share.
+    // Sizes are rounded up to an eighth of a power of two, so that batches of similar size can
+    // reuse a block.
     const step = 2 ** Math.max(0, Math.floor(Math.log2(byteLength)) - 3);
     const size = Math.ceil(byteLength / step) * step;
     const index = this.#idle.findLastIndex((idle) => idle.byteLength === size);

@@ -10,7 +10,8 @@ const LONG_BYTE_STRING = 0x5b;
 /** A value as CBOR, in pieces. Typed arrays come as views of their own memory, so none is copied. */
 export function* cborPieces(value: unknown): Generator<Uint8Array> {
   if (types.isTypedArray(value)) {
-    // An empty array of this kind is its tag, followed by one byte that stands for no bytes.
+    // This yields the array's tag: an empty array encodes as the tag plus one byte for its empty
+    // content.
     yield encode(value.slice(0, 0)).subarray(0, -1);
     const header = Buffer.alloc(9, LONG_BYTE_STRING);
     header.writeBigUInt64BE(BigInt(value.byteLength), 1);

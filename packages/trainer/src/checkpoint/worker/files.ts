@@ -130,7 +130,10 @@ export function belongsTo(manifest: string, run: string | undefined): boolean {
   }
 }
 
-/** A step's loss is computed before its update, so a finite loss does not vouch for the weights. */
+/**
+ * A step's loss is computed before its update, so a finite loss does not prove that the weights are
+ * finite.
+ */
 function assertFinite(weights: StoredWeight[], iter: number): void {
   const broken = weights.find(
     ({ trainable, values, trainingValues = values }) => trainable && !areFinite(trainingValues),
@@ -175,7 +178,10 @@ async function writePieces(path: string, pieces: Uint8Array[]): Promise<string> 
   return hash.digest('hex');
 }
 
-/** An idle thread collects no garbage, so the large buffers are moved into a port that is closed. */
+/**
+ * Frees large buffers by transferring them to a closed port, since an idle thread collects no
+ * garbage.
+ */
 function free(pieces: Uint8Array[]): void {
   const large = pieces
     .map(({ buffer }) => buffer)

@@ -9,7 +9,7 @@ import { FOLDER, type Lineage, MANIFEST, newestFirst, type Snapshot } from '../f
 import { belongsTo, readCheckpoint } from './files.js';
 import { download, storedManifest } from './transfers.js';
 
-/** What a run finds in its place before it starts. Checkpoints go by name. */
+/** The checkpoints that a run finds on disk and in S3 before it starts, by name. */
 export interface Survey {
   /** Those on disk, and those in S3, that are not known to be damaged. */
   local: string[];
@@ -61,7 +61,8 @@ export async function survey(place: Place, stored: string[], resume: boolean): P
     } catch (error) {
       report = damageReport(pathOf(name), error);
     }
-    // A fetch that fails throws: being unable to reach a checkpoint is no reason to pass it over.
+    // A failed fetch throws, because a checkpoint that cannot be reached must not be skipped as
+    // damaged.
     if (remote.has(name)) report = await download(place, name);
     if (report === undefined) {
       local.add(name);
@@ -99,7 +100,7 @@ export async function survey(place: Place, stored: string[], resume: boolean): P
   }
   const { best, damaged: known = [] } = found?.lineage ?? {};
   if (found && best && best !== found.name && !(await obtain(best, verify))) {
-    // Otherwise the best that is left would be pruned like any other.
+    // Without a new best, the best remaining checkpoint would be pruned like any other.
     const standIn = await earlierBest(found.lineage.run);
     if (standIn)
       warnings.push(`${standIn}, the best checkpoint before ${printable(best)}, takes its place`);

@@ -18,7 +18,7 @@ export async function upload(place: Place, name: string): Promise<boolean> {
   const path = join(place.workDir, FOLDER, name);
   const isOnDisk = (): boolean => existsSync(join(path, MANIFEST));
   if (!isOnDisk()) return false;
-  // A push passes over the files that vanish under it.
+  // A push skips files that vanish while it runs.
   await push(path, urlOf(place, name), { ...connectionOf(place), last: [MANIFEST] });
   return isOnDisk();
 }
@@ -67,7 +67,7 @@ export async function remove(
       const manifestKey = `${FOLDER}/${name}/${MANIFEST}`;
       const manifest = await objects.read(manifestKey);
       if (manifest && !belongsTo(manifest.text, run)) continue;
-      // The manifest goes first, so that a half-removed checkpoint does not pass for a whole one.
+      // The manifest goes first, so that a half-removed checkpoint is not mistaken for a whole one.
       if (manifest) await objects.delete(manifestKey);
       for (const key of await objects.keysIn(`${FOLDER}/${name}`)) await objects.delete(key);
     }

@@ -6,7 +6,7 @@ import {
   placesOf,
   toBoxes,
 } from './coco-json.js';
-import { IOU_THRESHOLDS, judgeCategory, MAX_DETECTIONS, type Verdicts } from './matching.js';
+import { IOU_THRESHOLDS, MAX_DETECTIONS, type Matches, matchCategory } from './matching.js';
 
 /** One of the twelve figures: a mean over the categories and some IoU thresholds. */
 interface Figure {
@@ -40,7 +40,7 @@ export type CocoMetric =
   | `AR${1 | 10 | 100}`
   | `${'mAP' | 'AR'}_${'small' | 'medium' | 'large'}`;
 
-/** What {@link cocoEvaluate} gives. A figure is -1 if there is no object that it could be about. */
+/** What {@link cocoEvaluate} returns. A figure is -1 if no ground-truth object falls under it. */
 export interface CocoEvaluation {
   /** The twelve figures, in the order of pycocotools. */
   stats: number[];
@@ -77,7 +77,7 @@ export async function cocoEvaluate(
   };
 
   const rows = Array.from(categories.values(), (category) =>
-    figuresOf(judgeCategory(objects, detections, category)),
+    figuresOf(matchCategory(objects, detections, category)),
   );
   const names = Object.keys(FIGURES);
   const stats = names.map((_, figure) => meanOf(rows.flatMap((row) => row[figure] ?? [])));
@@ -94,14 +94,14 @@ export async function cocoEvaluate(
 }
 
 /** One category's value of each figure, or nothing where it has no object. */
-function figuresOf(verdicts: Verdicts): (number | undefined)[] {
-  const { score, objectCounts } = verdicts;
+function figuresOf(matches: Matches): (number | undefined)[] {
+  const { score, objectCounts } = matches;
   // The sort is stable, so equal scores stay in the order of their images.
   const order = Array.from(score.keys()).sort((a, b) => score[b] - score[a]);
   return Object.values(FIGURES).map(({ measure, range = 0, threshold, limit = MAX_DETECTIONS }) => {
     if (objectCounts[range] === 0) return undefined;
-    if (measure === 'recall') return meanRecall(verdicts, range, limit);
-    const [right, wrong] = [verdicts.right[range], verdicts.wrong[range]].map((masks) =>
+    if (measure === 'recall') return meanRecall(matches, range, limit);
+    const [right, wrong] = [matches.right[range], matches.wrong[range]].map((masks) =>
       masks.map((_, at) => masks[order[at]]),
     );
     const thresholds = threshold === undefined ? [...IOU_THRESHOLDS.keys()] : [threshold];
@@ -111,14 +111,10 @@ function figuresOf(verdicts: Verdicts): (number | undefined)[] {
   });
 }
 
-function meanRecall(
-  { right, place, objectCounts }: Verdicts,
-  range: number,
-  limit: number,
-): number {
+function meanRecall({ right, place, objectCounts }: Matches, range: number, limit: number): number {
   let hits = 0;
   for (let row = 0; row < place.length; row++) {
-    // Each turn clears one bit, which is one threshold.
+    // Counts the set bits, one for each IoU threshold.
     if (place[row] < limit) for (let mask = right[range][row]; mask > 0; mask &= mask - 1) hits++;
   }
   return hits / (objectCounts[range] * IOU_THRESHOLDS.length);
@@ -131,7 +127,7 @@ function averagePrecision(
   bit: number,
   objectCount: number,
 ): number {
-  // Precision peaks only at a detection that is right, so the others need no entry.
+  // Precision peaks only at a true positive, so other detections need no entry.
   const precisions: number[] = [];
   let misses = 0;
   for (let row = 0; row < right.length; row++) {

@@ -12,9 +12,9 @@ interface CocoBox {
   bbox: readonly number[];
 }
 
-/** A true object. */
+/** A ground-truth object. */
 export interface CocoObject extends CocoBox {
-  /** What decides its size class. The default is the box's. */
+  /** The area that decides whether it is small, medium or large. The default is the box's. */
   area?: number;
   iscrowd?: number | boolean;
 }
@@ -31,11 +31,11 @@ export interface CocoResult extends CocoBox {
   score: number;
 }
 
-/** Boxes as columns, and their indexes by category, then by image, then as they came. */
+/** Boxes as columns, with their indexes sorted by category, then by image, then in input order. */
 export interface Boxes {
   /** Four numbers for each. */
   readonly bbox: Float64Array;
-  /** The place of each one's image, among the images in the order of their ids. */
+  /** The index of each box's image, with the images sorted by id. */
   readonly image: Int32Array;
   readonly byCategory: Int32Array[];
 }
@@ -59,7 +59,7 @@ export function checkForms(truth: CocoAnnotations, results: readonly CocoResult[
   if (!Array.isArray(results)) throw refuse(`the results must be a list, got ${describe(results)}`);
 }
 
-/** The place of each id among them all, in rising order. */
+/** Maps each id to its index in sorted order. */
 export function placesOf(entries: readonly { id: Id }[]): Map<Id, number> {
   const ids = [...new Set(entries.map(({ id }) => id))].sort((a, b) => (a < b ? -1 : 1));
   return new Map(ids.map((id, place) => [id, place]));

@@ -1,4 +1,4 @@
-// Decides which detections are right, by COCO's rules. A set of IoU thresholds is a mask of bits.
+// Matches detections to ground truth by COCO's rules. A set of IoU thresholds is a bit mask.
 import type { Boxes } from './coco-json.js';
 
 /** 0.5 to 0.95, computed as NumPy's `linspace` does, since an IoU often equals one of them. */
@@ -20,27 +20,28 @@ const ALL_THRESHOLDS = 2 ** IOU_THRESHOLDS.length - 1;
 export type Objects = Boxes & { readonly area: Float64Array; readonly isCrowd: Uint8Array };
 export type Detections = Boxes & { readonly score: Float64Array };
 
-/** The verdicts on one category's detections, which are listed by image and then best first. */
-export interface Verdicts {
+/**
+ * The matching results of one category's detections, which are listed by image and then best first.
+ */
+export interface Matches {
   readonly score: Float64Array;
-  /** Each one's place among those of its image. */
+  /** Each detection's rank by score within its image. */
   readonly place: Uint8Array;
-  /** For each area range, the thresholds at which each one is right, and those at which it is wrong. */
+  /**
+   * For each area range, the thresholds at which each detection is a true positive, and a false
+   * positive.
+   */
   readonly right: Uint16Array[];
   readonly wrong: Uint16Array[];
-  /** For each area range, the objects that were to be found. */
+  /** For each area range, the number of ground-truth objects that are not ignored. */
   readonly objectCounts: number[];
 }
 
-export function judgeCategory(
-  objects: Objects,
-  detections: Detections,
-  category: number,
-): Verdicts {
+export function matchCategory(objects: Objects, detections: Detections, category: number): Matches {
   const truths = objects.byCategory[category];
   const images = [...bestOfEachImage(detections, category)];
   const count = images.reduce((sum, found) => sum + found.length, 0);
-  const verdicts: Verdicts = {
+  const matches: Matches = {
     score: new Float64Array(count),
     place: new Uint8Array(count),
     right: AREA_RANGES.map(() => new Uint16Array(count)),
@@ -58,8 +59,8 @@ export function judgeCategory(
     const claims = new Array<number>(AREA_RANGES.length * (end - start)).fill(0);
     for (let place = 0; place < found.length; place++, row++) {
       const detection = found[place];
-      verdicts.score[row] = detections.score[detection];
-      verdicts.place[row] = place;
+      matches.score[row] = detections.score[detection];
+      matches.place[row] = place;
       const candidates: Candidate[] = [];
       for (let at = start; at < end; at++) {
         const iou = overlapOf(detections, detection, objects, truths[at]);
@@ -70,28 +71,31 @@ export function judgeCategory(
       for (let range = 0; range < AREA_RANGES.length; range++) {
         const matched =
           candidates.length > 0 ? claim(objects, candidates, claims, range) : NO_MATCH;
-        verdicts.right[range][row] = matched.wanted;
+        matches.right[range][row] = matched.wanted;
         if (isWithin(area, AREA_RANGES[range]))
-          verdicts.wrong[range][row] = ALL_THRESHOLDS & ~matched.any;
+          matches.wrong[range][row] = ALL_THRESHOLDS & ~matched.any;
       }
     }
   }
-  return verdicts;
+  return matches;
 }
 
-/** An object that a detection overlaps enough. `slot` is its place among its image's. */
+/** An object that a detection overlaps enough. `slot` is its index among its image's objects. */
 interface Candidate {
   object: number;
   slot: number;
   iou: number;
 }
 
-/** The thresholds at which a detection has matched any object, and one that was to be found. */
+/**
+ * The thresholds at which a detection has matched: `any` object, and a `wanted` one, which is not
+ * ignored.
+ */
 const NO_MATCH = { any: 0, wanted: 0 };
 
 /**
- * At each threshold, claims the free object that overlaps most, or the last of equals. One that is
- * to be found comes before any that is not, and a crowd is always free.
+ * At each threshold, claims the unclaimed object that overlaps most, or the last one in a tie.
+ * Ignored objects are tried only after all others, and a crowd can be claimed any number of times.
  */
 function claim(
   objects: Objects,

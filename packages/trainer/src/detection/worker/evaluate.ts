@@ -9,7 +9,7 @@ import { type LabelledBox, type SceneBatch, toLists } from '../scene.js';
 
 type Id = number | string;
 
-/** A batch to judge: a head's raw outputs or `detections`, and `groundTruth` or `imageIds`. */
+/** A batch to evaluate: a head's raw outputs or `detections`, and `groundTruth` or `imageIds`. */
 export interface JudgedBatch<Part> extends Omit<SceneBatch<Part>, 'images'> {
   /** Each image's id in the annotation file. */
   imageIds?: Part | readonly Id[];
@@ -56,7 +56,7 @@ export function findBoxes(batch: JudgedBatch<Shaped>, detector: BoxDetectorOptio
   });
 }
 
-/** COCO's figures for the images, by name. Those that no object is there for are left out. */
+/** COCO's figures for the images, by name. A figure with no ground-truth object is left out. */
 export async function judge(
   images: JudgedImage[],
   file?: TruthFile,
@@ -82,7 +82,7 @@ function truthOfBatches(images: JudgedImage[]): CocoAnnotations {
   };
 }
 
-/** Only the images that were seen count, so that a part of a data set can be judged. */
+/** Only the images that were seen count, so that part of a data set can be evaluated. */
 async function truthInFile(images: JudgedImage[], file: TruthFile): Promise<CocoAnnotations> {
   const whole = await fromJson(file.annotations);
   checkForms(whole, []);
@@ -104,7 +104,7 @@ function pack(boxes: readonly LabelledBox[], scale: number): Float64Array {
     classId,
     score,
   ]);
-  // As in `BoxDetector`, what has a NaN in it is left out.
+  // As in `BoxDetector`, a box with a NaN in it is left out.
   return Float64Array.from(rows.filter((row) => row.every(Number.isFinite)).flat());
 }
 

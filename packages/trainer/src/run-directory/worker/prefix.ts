@@ -1,5 +1,5 @@
-// A run directory's dealings with its prefix, other than the mirror's. Each directory has a thread
-// of its own, so the lease is renewed even while the training thread is busy.
+// A run directory's S3 requests, other than the mirror's. Each directory has a thread of its own,
+// so the lease is renewed even while the training thread is busy.
 import { basename } from 'node:path';
 import { list, pull } from '@pkg/s3-sync';
 import { LEASE_NAME, openObjects } from '@pkg/s3-sync/internal';

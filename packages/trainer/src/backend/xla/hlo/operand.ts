@@ -19,7 +19,7 @@ export interface OpWriter {
   iota(shape: number[], axis: number): Operand;
 }
 
-/** The parts of an op that most ops lack. */
+/** The optional parts of an op. */
 export interface Extras {
   attributes?: string;
   regions?: string[];
@@ -32,7 +32,7 @@ export interface Window {
   padding: Padding;
 }
 
-/** A number takes the type of the operand that it meets. */
+/** An operand, or a number, which takes the type of the other operand. */
 type Like = Operand | number;
 
 /** A tensor in a StableHLO function. Its methods broadcast and promote as TensorFlow.js does. */

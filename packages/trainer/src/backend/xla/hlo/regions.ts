@@ -17,12 +17,12 @@ export function combinerRegion(combiner: Combiner, type: ElementType): string {
   return region(type, type, `"stablehlo.${combiner}"(%old, %new)`);
 }
 
-/** Whether the first is at least the second, with which a max pool picks the first of a tie. */
+/** The comparison `first >= second`, which makes a max pool pick the first element in a tie. */
 export function atLeastRegion(type: ElementType): string {
   return region(type, 'i1', `"stablehlo.compare"(%old, %new) {${directionText('GE')}}`);
 }
 
-/** Gives the second, with which a scatter overwrites. */
+/** Returns the second value, which makes a scatter overwrite. */
 export function replaceRegion(type: ElementType): string {
   const scalar = typeText({ shape: [], type });
   return `{^bb0(%old: ${scalar}, %new: ${scalar}): "stablehlo.return"(%new) : (${scalar}) -> ()}`;

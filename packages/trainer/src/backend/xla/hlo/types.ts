@@ -22,7 +22,7 @@ export function isFloat(type: ElementType): boolean {
 
 const WIDENING: ElementType[] = ['i1', 'i32', 'ui32', 'ui64', 'bf16', 'f32'];
 
-/** The type in which operands of these types meet. */
+/** The type that operands of these types are promoted to. */
 export function commonType(types: ElementType[]): ElementType {
   return WIDENING.findLast((type) => types.includes(type)) as ElementType;
 }

@@ -90,7 +90,10 @@ function groupedShape({ filterShape, groups }: Convolution): number[] {
   return [...filterShape.slice(0, -2), inputs / groups, outputs * groups];
 }
 
-/** A gradient's kernel is not told how the output's size was rounded, so its shape decides. */
+/**
+ * A gradient's kernel is not told how the output's size was rounded, so the size is taken from
+ * `dy`.
+ */
 function withOutput(conv: Convolution, dy: Operand): Convolution {
   const first = conv.isChannelsFirst ? 2 : 1;
   const output = dy.shape.slice(first, first + conv.output.length);

@@ -49,7 +49,10 @@ export function scatter(
   });
 }
 
-/** XLA would move a bad index to the nearest good one. A NaN cannot pass for a result. */
+/**
+ * Returns NaN for an index out of range. XLA would clamp it, and the wrong value would go
+ * unnoticed.
+ */
 function gatherOrNan(x: Operand, axes: number[], points: Operand): Operand {
   const slices = gather(x, axes, points);
   if (!isFloat(x.type)) return slices;

@@ -43,7 +43,8 @@ export const RANDOM: Lowerings = withPrecision('full', {
     const probabilities = normalized ? logits : softmax(logits, 1);
     const sums = scan(probabilities, 'add', { axis: 1, exclusive: false, reverse: false });
     const edges = sums.reshape([batch, 1, classes]);
-    // Rounding can leave the total below 1, and the last class must not gain by that.
+    // Rounding can leave the total below 1. Scaling the draws keeps the difference from going to
+    // the last class.
     const draws = uniform(seed, [batch, numSamples, 1]).mul(edges.sliceAxis(2, classes - 1, 1));
     return edges
       .compare('LE', draws)

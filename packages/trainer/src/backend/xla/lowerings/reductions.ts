@@ -29,7 +29,7 @@ export function scan(
 ): Operand {
   const length = x.shape[axis];
   const ones = x.shape.map(() => 1);
-  // An exclusive window is as long, and lies one element further from the element it is for.
+  // An exclusive scan uses a window of the same length, shifted by one element.
   const padding: Padding[number] = exclusive ? [length, -1] : [length - 1, 0];
   if (reverse) padding.reverse();
   return x.reduceWindow(combiner, {

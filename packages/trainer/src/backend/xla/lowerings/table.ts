@@ -31,9 +31,10 @@ export const LOWERINGS: Lowerings = {
   ...PLUMBING,
 };
 
-/** The plain JavaScript kernels that are simple enough to stand in for the device's. */
+/** The plain JavaScript kernels whose results match the device's, so that they can replace them. */
 const AGREE_WITH_HOST = new Set([
-  // That `FloorDiv` gives integers even for floats, and those two fail on a negative axis.
+  // In plain JavaScript, `FloorDiv` returns integers even for floats, and `Cumsum` and `Cumprod`
+  // fail on a negative axis.
   ...Object.keys({ ...ELEMENTWISE, ...REDUCTIONS }).filter(
     (kernel) => !['FloorDiv', 'Cumsum', 'Cumprod'].includes(kernel),
   ),

@@ -16,9 +16,9 @@ const COMPILE_OPTIONS = Uint8Array.of(0x1a, 4, 0x20, 1, 0x28, 1);
 
 /** A copy to the host that has been started. */
 export interface Download {
-  /** Settles when the copy has ended, well or badly. */
+  /** Resolves when the copy has finished or failed. */
   ended(): Promise<void>;
-  /** Gives the bytes or throws, once. It holds the thread until the copy has ended. */
+  /** Blocks until the copy has ended, then returns the bytes or throws. Call it only once. */
   take(): ArrayBuffer;
 }
 

@@ -15,7 +15,7 @@ export class CommandRunner {
   readonly #client: Client;
   readonly #cells: Int32Array;
   readonly #reply: (reply: Reply, transfer?: ArrayBuffer[]) => void;
-  /** All but the program's text that decides what the compiler makes. */
+  /** Everything besides the program's text that affects the compiler's output. */
   readonly #compilerKey: string[];
   readonly #buffers = new Map<number, Outcome>();
   readonly #programs = new Map<number, Outcome>();

@@ -17,12 +17,15 @@ const DIGEST_BYTES = 32;
 /** A program, or the draft of one. Other files in the folder are not ours. */
 const FILE_NAME = /^[0-9a-f]{64}\.xla(\.[0-9a-f-]{36})?$/;
 
-/** Compiled programs in a folder that processes may share. A file is a SHA-256 and then its subject. */
+/**
+ * Compiled programs in a folder that processes may share. Each file is a SHA-256 checksum followed
+ * by the program.
+ */
 export class DiskCache {
   readonly #directory: string;
   readonly #path: string;
 
-  /** @param key All that decides what the compiler makes. */
+  /** @param key Everything that affects the compiler's output. */
   constructor(directory: string, key: string[]) {
     this.#directory = directory;
     this.#path = join(directory, `${digest(JSON.stringify(key)).toString('hex')}.xla`);
@@ -37,7 +40,7 @@ export class DiskCache {
       if (digest(body).equals(file.subarray(0, DIGEST_BYTES))) program = body;
       utimesSync(this.#path, new Date(), new Date());
     } catch {
-      // A folder that cannot be written to still serves what it has.
+      // A read-only cache can still be read from.
     }
     return program;
   }

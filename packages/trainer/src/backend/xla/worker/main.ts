@@ -1,4 +1,4 @@
-// The device's thread. Compiling and launching both hold their thread, so they happen here.
+// The device's thread. Compiling and launching both block their thread, so they happen here.
 import { createRequire } from 'node:module';
 import { workerData } from 'node:worker_threads';
 import type { PlainError } from '@pkg/shared/errors';
@@ -41,8 +41,9 @@ try {
   const client = new Client(new PjrtApi(loadKoffi(), plugin), clientOptions);
   const runner = new CommandRunner(client, plugin, cells, reply);
   const batches: Command[][] = [];
-  // A port hands over all its messages in a row. While the device is the slower side they never run
-  // out, so each batch gets a turn of the event loop, and finished reads are answered in between.
+  // A port delivers all its queued messages without yielding, and while the device is the slower
+  // side the queue never empties. So each batch gets its own turn of the event loop, and finished
+  // reads are answered in between.
   const runNext = (): void => {
     for (const command of batches.shift() as Command[]) runner.run(command);
     Atomics.add(cells, Cell.batchesDone, 1);

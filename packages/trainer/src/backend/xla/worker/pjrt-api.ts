@@ -95,7 +95,10 @@ export class PjrtApi {
     });
   }
 
-  /** An array of words for a field to point to. Pass it to `call` with all that it points to. */
+  /**
+   * An array of words for a field to point to. Pass it to `call`, together with every array that it
+   * points to.
+   */
   words(values: readonly Word[], spare = 0): BigUint64Array {
     const words = new BigUint64Array(values.length + spare);
     for (let index = 0; index < values.length; index++) words[index] = this.#toWord(values[index]);
@@ -144,7 +147,7 @@ export class PjrtApi {
   }
 
   #toError(error: bigint | number): PjrtError {
-    // These two return nothing, so what they seem to return is not an error.
+    // These two functions return void, so their return value must not be checked as an error.
     this.#invoke('Error_Message', [error, 0, 0]);
     const message = this.bytesAt(this.#fields[1], this.#fields[2]).toString();
     this.#invoke('Error_Destroy', [error]);

@@ -11,10 +11,10 @@ type Holder = Record<string | number, unknown>;
 type ArrayType = new (buffer: ArrayBufferLike, offset: number, length: number) => NodeJS.TypedArray;
 
 /**
- * A copy of a job's content, taken in two moves because the caller may have to wait for room
+ * A copy of a job's content. It is made in two steps, because the caller may have to wait for room
  * in between: the constructor copies the structure and measures it, and `fill` copies the arrays.
  */
-export class Snapshot<Content> {
+export class ContentCopy<Content> {
   /** The bytes that `fill` needs. */
   arrayBytes = 0;
   /** The bytes of everything else, which travels in the message itself. */
@@ -26,12 +26,16 @@ export class Snapshot<Content> {
     this.#copy(this.#root, 'content', content, 0);
   }
 
-  /** Copies the arrays into a block of the arena, or into memory of their own, and ends the copy. */
+  /**
+   * Copies the arrays into a block of the arena, or else into new memory, and returns the finished
+   * copy.
+   */
   fill(block?: Block): Content {
     const buffer = block?.buffer ?? new ArrayBuffer(this.arrayBytes);
     let offset = block?.offset ?? 0;
     for (const { holder, key, array } of this.#arrays) {
-      // By name, because a Buffer's or another realm's constructor is not the one to call.
+      // The type is looked up by name, because the array's own constructor may be `Buffer` or
+      // another realm's.
       const Type: ArrayType = globalThis[array[Symbol.toStringTag]];
       const copy = new Type(buffer, offset, array.length);
       copy.set(array as never);
@@ -86,7 +90,9 @@ export class Snapshot<Content> {
   }
 }
 
-/** Whether cloning would make a plain object of it, as it does not of a Date or an Error. */
+/**
+ * Whether structured cloning would turn it into a plain object. A Date or an Error keeps its type.
+ */
 function isClassInstance(value: object): boolean {
   return Object.prototype.toString.call(value) === '[object Object]';
 }

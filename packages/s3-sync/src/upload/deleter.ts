@@ -11,14 +11,20 @@ import { fileChanged, ifPresent } from '../local/read.js';
 import type { SharedContext } from './context.js';
 import { changing, listFileAgain } from './listing.js';
 
-/** Does all the deleting, and sees to it that nothing is destroyed that this directory never held. */
-export class Keeper {
+/**
+ * Does all the deleting in the bucket. A stored file that this directory never held is backed up
+ * first.
+ */
+export class Deleter {
   readonly #context: SharedContext;
   readonly #folder: string;
-  /** The last version in which each path was kept as a file, and with a `/` at its end as a folder. */
+  /**
+   * The last backup version that used each path as a file. Keys that end in `/` are for its use as
+   * a folder.
+   */
   readonly #versions = new Map<string, number>();
-  /** Many files at once may find the same one in their way. */
-  readonly #inTurn = pLimit(1);
+  /** Runs one at a time, because several uploads may find the same stored file in their way. */
+  readonly #mutex = pLimit(1);
 
   constructor(context: SharedContext) {
     this.#context = context;
@@ -27,11 +33,11 @@ export class Keeper {
   }
 
   /**
-   * Readies a path for another version of its file. It copies the stored one aside, and deletes the
+   * Prepares a path for a new version of its file. It backs up the stored version, and deletes the
    * later segments, which would otherwise be joined to the new first one.
    */
-  async prepareToReplace(path: string, { keepsOurs }: { keepsOurs: boolean }): Promise<void> {
-    await this.#keep(path, keepsOurs);
+  async prepareToReplace(path: string, { backsUpOurs }: { backsUpOurs: boolean }): Promise<void> {
+    await this.#backUp(path, backsUpOurs);
     await this.#delete(path, 1);
   }
 
@@ -45,51 +51,57 @@ export class Keeper {
     });
   }
 
-  /** Moves aside a stored file where `path` needs a folder, or a stored folder of its name. */
+  /**
+   * Moves aside whatever blocks `path`: a stored file where it needs a folder, or a stored folder
+   * of its name.
+   */
   async makeWayFor(path: string): Promise<void> {
     const { directory, inventory } = this.#context;
     const obstacles = (): StoredFile[] => [
       ...foldersAbove(path).flatMap((folder) => inventory.get(folder) ?? []),
       ...inventory.filesBelow(path),
     ];
-    await this.#settle(
+    await this.#relistUnsure(
       (other) => other !== path && (isWithin(other, path) || isWithin(path, other)),
     );
     if (obstacles().length === 0) return;
-    await this.#inTurn(async () => {
+    await this.#mutex(async () => {
       for (const obstacle of obstacles()) {
         if (await this.#isOnDisk(obstacle.path)) throw fileChanged(join(directory, path));
-        await this.#keep(obstacle.path, true);
+        await this.#backUp(obstacle.path, true);
         await this.#delete(obstacle.path, 0);
       }
     });
   }
 
   /**
-   * Deletes the stored files at or below a path that the directory no longer has, event files
-   * excepted. The `last` files go first, so that none outlives what it vouches for.
+   * Deletes the stored files at or below a path that the directory no longer has, except event
+   * files. The `last` files go first, so that a manifest never outlives the files that it lists.
    */
   async remove(target: string, last: readonly string[]): Promise<void> {
     const { inventory } = this.#context;
     const rank = (path: string): number => (last.includes(posix.basename(path)) ? 0 : 1);
-    await this.#settle((path) => isWithin(target, path));
-    const doomed = [inventory.get(target) ?? [], inventory.filesBelow(target)]
+    await this.#relistUnsure((path) => isWithin(target, path));
+    const toDelete = [inventory.get(target) ?? [], inventory.filesBelow(target)]
       .flat()
       .filter(({ path }) => kindOf(path) !== 'events')
       .sort((a, b) => rank(a.path) - rank(b.path));
-    for (const { path } of doomed) {
+    for (const { path } of toDelete) {
       if ((await this.#isOnDisk(path)) || (await this.#isOnDisk(originalOf(path)))) continue;
-      await this.#keep(path, false);
+      await this.#backUp(path, false);
       await this.#delete(path, 0);
     }
   }
 
-  /** Copies a stored file aside. That is reported unless the file is ours. */
-  async #keep(path: string, keepsOurs: boolean): Promise<void> {
+  /**
+   * Backs up a stored file and warns the user. A file of ours gets a backup only with
+   * `backsUpOurs`, and no warning.
+   */
+  async #backUp(path: string, backsUpOurs: boolean): Promise<void> {
     const { bucket, inventory, ours, warn } = this.#context;
     const stored = inventory.get(path);
     const isOurs = ours.has(path);
-    if (!stored || (isOurs && (!keepsOurs || stored.size === 0))) return;
+    if (!stored || (isOurs && (!backsUpOurs || stored.size === 0))) return;
     const version = this.#claimVersion(path);
     const folder = version === 1 ? this.#folder : `${this.#folder}-${version}`;
     for (const segment of stored.segments) {
@@ -104,7 +116,10 @@ export class Keeper {
     warn(new SidelogError('ERR_S3_REPLACED', message));
   }
 
-  /** Each version has a folder. This finds the first in which the path collides with nothing. */
+  /**
+   * Each backup version has its own folder. This reserves the first one in which the path collides
+   * with nothing.
+   */
   #claimVersion(path: string): number {
     const versionOf = (name: string): number => this.#versions.get(name) ?? 0;
     const above = foldersAbove(path);
@@ -118,8 +133,8 @@ export class Keeper {
   /** Deletes the segments that start at `from` or later, the last first so that no gap opens. */
   async #delete(path: string, from: number): Promise<void> {
     const { bucket, inventory, ours } = this.#context;
-    const doomed = inventory.get(path)?.segments.filter(({ start }) => start >= from) ?? [];
-    for (const { key, start } of doomed.toReversed()) {
+    const toDelete = inventory.get(path)?.segments.filter(({ start }) => start >= from) ?? [];
+    for (const { key, start } of toDelete.toReversed()) {
       // A segment that another tool has downloaded is a file of this directory.
       if (start > 0 && (await this.#isOnDisk(key))) continue;
       await changing(this.#context, path, bucket.delete(key));
@@ -128,8 +143,8 @@ export class Keeper {
     if (!inventory.get(path)) ours.delete(path);
   }
 
-  /** Finds out what became of some of the files whose requests failed. */
-  async #settle(isWanted: (path: string) => boolean): Promise<void> {
+  /** Lists the chosen files again if a failed request has left their state unknown. */
+  async #relistUnsure(isWanted: (path: string) => boolean): Promise<void> {
     for (const path of [...this.#context.unsure].filter(isWanted))
       await listFileAgain(this.#context, path);
   }
