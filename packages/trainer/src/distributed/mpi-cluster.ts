@@ -59,16 +59,16 @@ export class MpiCluster implements Cluster {
     if (this.#failure && !knewOfFailure) throw this.#failure;
   }
 
-  #rollCall(flag: boolean, trouble: string | undefined): boolean {
+  #rollCall(flag: boolean, message: string | undefined): boolean {
     if (this.#failure) return false;
     const answers = this.#answers;
     answers[0] = Number(flag);
-    answers[1] = Number(trouble !== undefined);
+    answers[1] = Number(message !== undefined);
     this.#mpi.sum(answers);
     if (answers[1] > 0) {
-      const troubles = this.#mpi.gather(serialize(trouble)).map((each) => deserialize(each));
-      const rank = troubles.findIndex((each) => each !== undefined);
-      this.#failure = new SidelogError('ERR_RANK_FAILED', `Rank ${rank} failed: ${troubles[rank]}`);
+      const messages = this.#mpi.gather(serialize(message)).map((each) => deserialize(each));
+      const rank = messages.findIndex((each) => each !== undefined);
+      this.#failure = new SidelogError('ERR_RANK_FAILED', `Rank ${rank} failed: ${messages[rank]}`);
     }
     return answers[0] > 0;
   }
