@@ -87,7 +87,7 @@ test('each set has its report, which TensorBoard gets with the class names as pl
     '| glossy | 1 | 0 | 0 |',
   ]);
   expect(texts['easy/classes/val'][0][1]).toContain('| glossy | 0.000 | 0.000 | 0.000 |  | 0 |');
-  expect(Object.keys(await logged(workDir, 'image'))).toEqual([
+  expect(Object.keys(await logged(workDir, 'image')).sort()).toEqual([
     'all/confusion_map/val',
     'easy/confusion_map/val',
   ]);
