@@ -123,6 +123,12 @@ describe.each([
     expect((await app.attempt('node', 'pictures.mjs')).stderr).toContain('run `npm install sharp`');
   });
 
+  test('finds sharp once it is installed', async () => {
+    await app.run('npm', 'install', 'sharp');
+    cpSync(join(import.meta.dirname, 'read-picture.mjs'), join(app.cwd, 'read-picture.mjs'));
+    expect(await app.run('node', 'read-picture.mjs')).toContain('64 red pixels');
+  });
+
   test('type-checks in a strict consumer', async () => {
     const sources = [
       ...samples,

@@ -39,6 +39,7 @@ const apps = {};
 const eachManager = test.concurrent.for(Object.keys(MANAGERS));
 const manage = (name, ...args) => apps[name].run(...MANAGERS[name].command, ...args);
 const exec = (name, ...args) => manage(name, 'exec', ...(name === 'Yarn 4' ? [] : ['--']), ...args);
+const copyIn = (name, file) => cpSync(join(import.meta.dirname, file), join(apps[name].cwd, file));
 
 beforeAll(async () => {
   await repo.pack('summary-writer', 's3-sync', 'trainer');
@@ -57,6 +58,15 @@ describe('the writer and the mirror', { timeout: 600_000 }, () => {
     apps[name].write('log.mjs', `import '@pkg/s3-sync';\n${LOGGING}`);
     await exec(name, 'node', 'log.mjs');
     expect(await exec(name, 'tfevents', 'inspect', 'runs')).toMatch(/scalar +100 .*\n +image +1 /);
+  });
+});
+
+describe('the mirror behind a proxy', { timeout: 600_000 }, () => {
+  eachManager('%s installs the agents that reach a proxy', async (name) => {
+    copyIn(name, 'through-proxy.mjs');
+    expect(await exec(name, 'node', 'through-proxy.mjs')).toMatch(
+      /^http: The proxy .* answers 407.*\nhttps: The proxy .* answers 407/m,
+    );
   });
 });
 
@@ -97,4 +107,15 @@ describe('the trainer', { timeout: 600_000 }, () => {
     apps.pnpm.remove('runs');
     expect(await apps.pnpm.run('node', 'train.mjs')).toContain('Backend: tensorflow');
   });
+});
+
+describe('imageFolder', { timeout: 600_000 }, () => {
+  test.concurrent.for(['pnpm', 'Yarn 1', 'Yarn 4'])(
+    'finds a sharp that %s adds later',
+    async (name) => {
+      await manage(name, 'add', 'sharp');
+      copyIn(name, 'read-picture.mjs');
+      expect(await apps[name].run('node', 'read-picture.mjs')).toContain('64 red pixels');
+    },
+  );
 });
