@@ -1,14 +1,16 @@
 import * as tf from '@tensorflow/tfjs';
 import type { AnyContext } from '../runner/context.js';
 
-/** A stretch of training is judged once it is this long, so that one slow moment does not count. */
+/**
+ * Timings are assessed over a stretch at least this long, so that one slow moment does not count.
+ */
 const STRETCH = { iters: 10, seconds: 5 };
-/** What is enough of one at the end of a run. */
+/** The shorter minimum for the last stretch of a run. */
 const LAST_STRETCH = { iters: 5, seconds: 0.2 };
-/** Less than this in an iteration is not worth a line, however quick the step is. */
+/** A delay of less than this per iteration is not reported, however quick the step is. */
 const LEAST_SECONDS = 0.001;
 
-/** Watches where the time of training goes, and says so once if it is mostly not into the steps. */
+/** Tracks where training time goes, and reports once if most of it is spent outside the steps. */
 export class Bottleneck {
   #iters = 0;
   #seconds = 0;

@@ -22,7 +22,7 @@ export class CardMemory {
       stdio: ['ignore', 'pipe', 'ignore'],
     });
     this.#child = child;
-    // A card that does not tell, such as a MIG instance, only goes without this figure.
+    // If a card does not report its memory, as with a MIG instance, the figure is simply left out.
     child.on('error', () => {});
     createInterface(child.stdout).on('line', (line) => {
       if (/^\s*\d+\s*$/.test(line)) this.used = Number(line);

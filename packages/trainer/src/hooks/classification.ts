@@ -50,7 +50,7 @@ export interface ClassificationOptions<Batch = TensorBatch, Out = Outputs> exten
   select?: (context: StepContext<Batch, Out>) => ClassifierOutputs;
 }
 
-/** The most classes for which each thing is done without being asked for. */
+/** The most classes for which each of these is on by default. */
 const MAX_CLASSES = { auc: 100, printed: 100, confusionTable: 40 };
 
 const schema = v.strictObject({

@@ -15,7 +15,7 @@ import type { Outputs } from '../step/outputs.js';
 import { gatherSets, type PerSet } from './per-set.js';
 import { partsByName, readTensors } from './step-parts.js';
 
-/** What a {@link CocoHook} judges. Each array is a tensor or `{ data, shape }`. */
+/** What a {@link CocoHook} evaluates. Each array is a tensor or `{ data, shape }`. */
 export type CocoInput = Judging.JudgedBatch<tf.Tensor | Shaped>;
 
 /** The options of a {@link CocoHook}. */
@@ -26,7 +26,9 @@ export interface CocoOptions<Batch = TensorBatch, Out = Outputs> extends HookOpt
   contiguous?: boolean;
   /** How raw outputs become detections. */
   detector?: BoxDetectorOptions;
-  /** Finds what to judge. By default its parts are taken by name from the batch and the outputs. */
+  /**
+   * Finds what to evaluate. By default its parts are taken by name from the batch and the outputs.
+   */
   select?: (context: StepContext<Batch, Out>) => CocoInput;
 }
 
@@ -57,7 +59,7 @@ const schema = v.strictObject({
 
 /**
  * Adds `mAP` and COCO's other figures to each validation's and evaluation's metrics. The training
- * thread only copies the arrays; a worker decodes, suppresses and judges.
+ * thread only copies the arrays; a worker decodes, suppresses and evaluates the boxes.
  */
 export class CocoHook<Batch = TensorBatch, Out = Outputs> {
   readonly priority: number;

@@ -43,7 +43,10 @@ export class EarlyStoppingHook implements AnyHook {
   readonly #monitor: Monitor;
   #weights: tf.Tensor[] = [];
   #best: Best | undefined;
-  /** Decided in `afterTrain`, so that a later signal cannot part the weights from their metrics. */
+  /**
+   * Decided in `afterTrain`, so that a later signal cannot leave the weights and their metrics
+   * mismatched.
+   */
   #willRestore = false;
 
   constructor(options: EarlyStoppingOptions = {}) {
@@ -87,7 +90,10 @@ export class EarlyStoppingHook implements AnyHook {
     setFinalMetrics(this.#best ? (this.#best.valMetrics ?? {}) : monitored);
   }
 
-  /** The weights change only now, because the last checkpoint must have those that training ended with. */
+  /**
+   * The best weights are restored only now, because the last checkpoint must hold the weights that
+   * training ended with.
+   */
   afterRun({ weights, error, logger }: AnyContext): void {
     const best = this.#weights.splice(0);
     if (this.#willRestore && error === undefined) {

@@ -15,7 +15,10 @@ export interface EmaOptions extends HookOptions {
   decay?: number;
   /** The iterations between updates. Default 1. */
   interval?: number;
-  /** Caps the decay of update n at (1 + n) / (10 + n), so that the first weights soon fade. Default true. */
+  /**
+   * Caps the decay of update n at (1 + n) / (10 + n), so that the initial weights soon fade.
+   * Default true.
+   */
   warmup?: boolean;
 }
 
@@ -42,7 +45,7 @@ export class EmaHook implements AnyHook {
   #state: State = { updates: 0, averages: [] };
   /** The data that each weight had when it was last averaged. */
   #seen: object[] = [];
-  /** The weights of training, while validation has the averages. */
+  /** The training weights, set aside while validation uses the averages. */
   #parked: [tf.Variable, tf.Tensor][] = [];
 
   constructor(options: EmaOptions = {}) {
@@ -52,7 +55,7 @@ export class EmaHook implements AnyHook {
   }
 
   beforeRun({ weights }: AnyContext): void {
-    // A weight that is thawed later gets its average from the next update, in a resumed run too.
+    // A weight that is unfrozen later gets its average at the next update, in a resumed run too.
     if (this.#state.averages.length === 0) {
       this.#state.averages = weights.map(({ variable }) =>
         isAveraged(variable) ? retain<tf.Tensor>(variable) : undefined,
@@ -102,7 +105,7 @@ export class EmaHook implements AnyHook {
     }
   }
 
-  /** Not `afterValEpoch`: hooks that act on the metrics must see the weights that earned them. */
+  /** Not `afterValEpoch`: hooks that act on the metrics must see the weights that produced them. */
   betweenIters(): void {
     for (const [variable, value] of this.#parked.splice(0)) {
       variable.assign(value);

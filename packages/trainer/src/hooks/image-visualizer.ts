@@ -85,7 +85,10 @@ export class ImageVisualizerHook<Batch = TensorBatch, Out = Outputs> {
   readonly #tag: string;
   readonly #style: SceneStyle;
   readonly #select: NonNullable<ImageVisualizerOptions<Batch, Out>['select']>;
-  /** Set by the first drawing. A failure before it is a mistake in the program, and ends the run. */
+  /**
+   * Set after the first successful drawing. A failure before that is a mistake in the program, and
+   * ends the run.
+   */
   #safely: LogSafely | undefined;
 
   constructor(options: ImageVisualizerOptions<Batch, Out> = {}) {

@@ -76,7 +76,7 @@ const plateauSchema = v.strictObject({
   ...warmup,
 });
 
-/** By this share of its length, a cosine has made 97% of its fall. */
+/** At this fraction of its length, a cosine schedule has done 97% of its decay. */
 const NEARLY_ALL = 0.9;
 
 /** The run in which each optimizer last got a schedule. */
@@ -161,7 +161,9 @@ export class CosineLrHook extends LrHook {
     super.beforeRun(context);
   }
 
-  /** Data with no length shows only now whether `maxEpochs` will cut the cosine short. */
+  /**
+   * If the data has no length, it is only now known whether `maxEpochs` will cut the cosine short.
+   */
   afterTrainEpoch({ epoch, iter, maxIters = 0, maxEpochs, epochLength, logger }: AnyContext): void {
     if (epoch > 0 || epochLength !== undefined || maxEpochs === undefined) return;
     if (iter * maxEpochs >= NEARLY_ALL * maxIters) return;
@@ -173,8 +175,8 @@ export class CosineLrHook extends LrHook {
 }
 
 /**
- * How far the run has come and how long it is, in iterations. If its epochs are what ends it, all
- * count as being of the present length, so that a resume with another batch size makes no jump.
+ * The run's position and length, in iterations. If `maxEpochs` ends the run, all epochs count as
+ * having the current length, so that the rate does not jump after a resume with another batch size.
  */
 function positionInRun(context: AnyContext): [position: number, length: number] {
   const { iter, innerIter, epoch, maxIters = 0, maxEpochs = 0, epochLength = 0 } = context;

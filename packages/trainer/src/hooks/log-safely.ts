@@ -1,6 +1,8 @@
 import { messageOf } from '@pkg/shared/errors';
 
-/** A cause can come back on every step, so each is told once, and only this many are. */
+/**
+ * An error can recur on every step, so each is reported once, and no more than this many in all.
+ */
 const MAX_WARNINGS = 20;
 
 /** Runs logging work, and turns its failure into a warning, since it must never end training. */

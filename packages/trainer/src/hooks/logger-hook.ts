@@ -90,7 +90,8 @@ export abstract class LoggerHook implements AnyHook {
     if (isSignal(context.stopReason) || !this.#window) return;
     const { iter, startIter, valMetrics, error } = context;
     if (iter > startIter) await this.#drain(context, this.#ignoreLast);
-    // A hook has put back earlier weights. Sweeps go by a run's last values, so theirs come last.
+    // A hook has restored earlier weights. Sweeps compare runs by their last values, so log those
+    // weights' metrics last.
     if (
       error === undefined &&
       Object.keys(valMetrics).length > 0 &&

@@ -87,7 +87,7 @@ export class Monitor {
     const metrics = (await this.#window?.drain()) ?? context.valMetrics;
     // A resumed epoch may have had no batch left.
     if (this.#window && Object.keys(metrics).length === 0) return undefined;
-    // `model.fit` calls a validation metric `val_loss`, and so will those who come from it.
+    // Accept `val_loss` too, since that is what users of `model.fit` are used to.
     const key = this.#window || this.key in metrics ? this.key : this.key.replace(/^val_/, '');
     // A key that a hook added may differ between ranks, and all must decide alike.
     const [value] = context.gather(metrics[key]);

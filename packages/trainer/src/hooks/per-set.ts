@@ -1,6 +1,9 @@
 import type { AnyContext } from '../runner/context.js';
 
-/** What a hook has collected of each validation set, by the set's name. A lone set has none. */
+/**
+ * What a hook has collected for each validation set, by the set's name. A lone set's key is
+ * undefined.
+ */
 export type PerSet<Part> = Map<string | undefined, Part>;
 
 /** Each set's parts from all ranks, in rank order. A rank may have had no batch of a set. */

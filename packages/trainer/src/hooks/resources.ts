@@ -10,7 +10,10 @@ import { CardMemory } from './card-memory.js';
 const MEASURE_MS = 1000;
 /** Tensors are counted once in this many iterations. */
 const COUNT_ITERS = 5;
-/** A count that has risen this many times and never fallen is a leak. Look-ahead explains fewer. */
+/**
+ * A count that has risen this many times and never fallen is a leak. Prefetching can explain fewer
+ * rises.
+ */
 const LEAK_RISES = 6;
 
 const schema = v.strictObject({ priority: priorityOption('LOW') });
@@ -68,7 +71,7 @@ export class ResourceHook implements AnyHook {
 
   #lookForLeak({ iter, logBuffer, logger }: AnyContext): void {
     const { state, registeredVariables } = tf.engine();
-    // An optimizer makes variables whenever a layer is thawed, and those are no leak.
+    // An optimizer makes variables whenever a layer is unfrozen, and those are not a leak.
     const tensors =
       state.numTensors - logBuffer.heldTensors - Object.keys(registeredVariables).length;
     const last = this.#rises.at(-1);

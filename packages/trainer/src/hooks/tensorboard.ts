@@ -106,7 +106,7 @@ export class TensorBoardHook extends LoggerHook {
       const tag = this.#tagOf(key, mode);
       const value = values[key];
       if (tag === null) continue;
-      // One key's trouble must not cost the others their points.
+      // An error in one key must not lose the other keys' points.
       if (typeof value === 'number') this.safely(() => this.#writer?.scalar(tag, value, iter));
       else if (typeof value === 'string') this.safely(() => this.#writer?.text(tag, value, iter));
     }
@@ -158,7 +158,7 @@ export class TensorBoardHook extends LoggerHook {
     }
   }
 
-  /** Training does not wait for S3, and a slow sync is not joined by a second. */
+  /** Training does not wait for S3, and no second sync starts while a slow one is running. */
   #startSync(writer: SummaryWriter, { logger }: AnyContext): void {
     if (this.#isSyncing) return;
     this.#isSyncing = true;
@@ -171,7 +171,9 @@ export class TensorBoardHook extends LoggerHook {
   }
 }
 
-/** Whether this is an evaluation in the logs of a run, which has described itself already. */
+/**
+ * Whether this is an evaluation that adds to a training run's logs, which describe the run already.
+ */
 function followsTraining({ mode, startIter }: AnyContext): boolean {
   return mode === 'test' && startIter > 0;
 }

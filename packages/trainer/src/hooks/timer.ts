@@ -41,7 +41,8 @@ export class TimerHook implements AnyHook {
       [PERFORMANCE.computeMs]: 1000 * computeTime,
       [PERFORMANCE.hooksMs]: 1000 * Math.max(0, time - dataTime - computeTime),
     });
-    // Weighted by their times, the rates' mean is all the samples over all the time.
+    // Each rate is weighted by its time, so that their mean is the total samples over the total
+    // time.
     logBuffer.update({ [PERFORMANCE.sampleRate]: (batchSize * worldSize) / time }, time);
     this.#bottleneck.add(context, time);
   }

@@ -28,7 +28,10 @@ export class Activity {
   wantsGradients = false;
   /** The means of the last whole validation pass. */
   valMetrics: Record<string, number>;
-  /** Those of the weights that the model is left with, if a hook has said that they are others. */
+  /**
+   * The metrics of the model's final weights, if a hook leaves it with other weights than the last
+   * validated.
+   */
   finalMetrics: Record<string, number> | undefined;
 
   constructor(valMetrics: Record<string, number> = {}) {

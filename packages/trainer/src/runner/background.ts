@@ -3,14 +3,17 @@ import { runsAhead } from '../trace/lazy/lazy-backend.js';
 /** The loop waits for its background work when this many pieces are unfinished. */
 const MAX_PENDING = 2000;
 
-/** What hooks do with values that are still on their way from the device. It runs in order. */
+/** Runs, in order, the hooks' callbacks that wait for values from the device. */
 export class Background {
   #last: Promise<void> = Promise.resolve();
   #pending = 0;
   #failure: { error: unknown } | undefined;
   #isClosed = false;
 
-  /** Whether work should be added here. Otherwise there is no device to keep busy meanwhile. */
+  /**
+   * Whether to queue work here. If not, there is no device to keep busy, and the work should be
+   * done at once.
+   */
   get isOverlapping(): boolean {
     return !this.#isClosed && runsAhead();
   }
@@ -29,7 +32,9 @@ export class Background {
     });
   }
 
-  /** Throws the first error so far. Gives a promise if so much is pending that the loop must wait. */
+  /**
+   * Throws the first error so far. Returns a promise if so much is pending that the loop must wait.
+   */
   check(): Promise<void> | undefined {
     if (this.#failure) throw this.#failure.error;
     return this.#pending >= MAX_PENDING ? this.finish() : undefined;
@@ -41,7 +46,7 @@ export class Background {
     await this.check();
   }
 
-  /** Finishes, after which work is done at once. */
+  /** Waits for all queued work. Any later work is done at once instead of being queued. */
   async close(): Promise<void> {
     await this.finish().finally(() => {
       this.#isClosed = true;

@@ -30,7 +30,7 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   readonly iter: number;
   /** The number of finished iterations in this epoch, or in this validation pass. */
   readonly innerIter: number;
-  /** The iteration of the checkpoint that this run went on from, else 0. */
+  /** The iteration of the checkpoint that this run resumed from, else 0. */
   readonly startIter: number;
   /** In a resumed run, the `purgeStep` for any `SummaryWriter` that a hook opens for itself. */
   readonly purgeStep: number | undefined;
@@ -81,9 +81,10 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
   /** In `beforeTrainIter`, asks for this iteration's gradients. */
   keepGradients(): void;
   /**
-   * Calls `use` once a read has finished. Return or await the result. On XLA the run goes on
+   * Calls `use` once a read has finished. Return or await the result. On XLA the run continues
    * meanwhile, so that the device stays busy, and catches up before it validates, saves or ends.
-   * Uses keep their order, and get a context with the counts and the rate of this moment.
+   * The callbacks run in order, and their context has the counts and learning rate from the time of
+   * this call.
    */
   afterRead<Value>(
     reading: Promise<Value>,
@@ -96,7 +97,7 @@ export interface HookContext<Batch = TensorBatch, Out = Outputs> {
    * `afterTrain` hooks have all run.
    */
   saveCheckpoint(request?: SaveRequest): Promise<void>;
-  /** In `beforeRun`, says that at least this many of the newest checkpoints are to stay. */
+  /** In `beforeRun`, asks to keep at least this many of the newest checkpoints. */
   keepCheckpoints(count: number): void;
   /** In `afterTrain`, gives the `valMetrics` of the weights that the hook will leave the model with. */
   setFinalMetrics(metrics: Record<string, number>): void;

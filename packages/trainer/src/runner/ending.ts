@@ -22,7 +22,7 @@ export class Ending {
     return this.#isAgreed || this.reason !== undefined || this.errors.length > 0;
   }
 
-  /** A hook's stop lets a validation finish. A signal or an error does not. */
+  /** Whether to interrupt a validation. A signal or an error does; a hook's stop lets it finish. */
   get isUrgent(): boolean {
     return isSignal(this.reason) || this.errors.length > 0;
   }
@@ -34,7 +34,7 @@ export class Ending {
     this.onStop?.();
   }
 
-  /** Takes note of an error, and says whether it is a new one. */
+  /** Records an error, and returns whether it is a new one. */
   fail(error: unknown): boolean {
     if (this.errors.includes(error)) return false;
     this.errors.push(error);
@@ -47,7 +47,7 @@ export class Ending {
     this.onStop?.();
   }
 
-  /** Whether any rank wants to stop. If so, all then do, and share their reasons. */
+  /** Whether any rank wants to stop. If so, all ranks stop, and share their reasons. */
   agree(): boolean {
     if (!this.#cluster.any(this.isStopping)) return false;
     this.#isAgreed = true;

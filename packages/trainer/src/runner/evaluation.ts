@@ -38,7 +38,7 @@ async function validateOnce(loop: Loop): Promise<void> {
   if (await validate(loop)) return;
   ending.agree();
   if (ending.errors.length > 0) throw ending.errors[0];
-  // This hears of the failure of another rank.
+  // This collective call throws if another rank has failed.
   if (ending.reason === undefined) cluster.any(false);
   throw new SidelogError('ERR_STOPPED', `${ending.reason} came before the end of the data`);
 }

@@ -62,7 +62,8 @@ export async function executeRun(
   for (const cleanup of cleanups) await attempt(cleanup);
 
   stopWatching();
-  // An evaluation that a signal has cut short throws, but only in a program that handles the signal.
+  // A signal makes an evaluation throw, but only a program that handles the signal lives to see the
+  // error.
   if (ending.errors.every((error) => codeOf(error) === 'ERR_STOPPED')) yieldToSignal(ending.reason);
   if (ending.errors.length > 0) throw ending.errors[0];
   return context as AnyContext;

@@ -108,7 +108,10 @@ export function createContext(run: Run): AnyContext {
   return Object.freeze(context);
 }
 
-/** The context for work that runs some steps later: live, but with the counts and rate of now. */
+/**
+ * A context for work that runs some steps later. It is live, except that the counts and learning
+ * rate stay as they are now.
+ */
 function momentOf(context: AnyContext): AnyContext {
   const { mode, valSet, epoch, iter, innerIter, currentLr } = context;
   return viewOf(context, {

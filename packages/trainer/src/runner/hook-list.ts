@@ -56,7 +56,10 @@ export class HookList {
     }
   }
 
-  /** The `afterRun` calls, apart, so that one's failure need not keep the others from running. */
+  /**
+   * The `afterRun` calls as separate functions, so that one hook's failure does not skip the
+   * others.
+   */
   afterRunCalls(context: AnyContext): (() => unknown)[] {
     return (this.#byStage.get('afterRun') ?? []).map((hook) => () => hook.afterRun?.(context));
   }

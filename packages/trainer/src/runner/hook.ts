@@ -38,7 +38,10 @@ export interface Hook<Batch = TensorBatch, Out = Outputs> {
   readonly priority?: Priority;
   /** Names the hook's state in a checkpoint. The default is the name of its class. */
   readonly name?: string;
-  /** Keeps the hook out of `evaluate`, as suits one that steers training by its validations. */
+  /**
+   * Leaves the hook out of `evaluate`. Set it on a hook that uses validation results to steer
+   * training.
+   */
   readonly trainingOnly?: boolean;
   /** Once, after any checkpoint has been restored. */
   beforeRun?(context: HookContext<Batch, Out>): unknown;
@@ -46,7 +49,10 @@ export interface Hook<Batch = TensorBatch, Out = Outputs> {
   beforeTrainEpoch?(context: HookContext<Batch, Out>): unknown;
   beforeTrainIter?(context: BatchContext<Batch, Out>): unknown;
   afterTrainIter?(context: StepContext<Batch, Out>): unknown;
-  /** When the data or `maxIters` ends the epoch. A stop leaves it open, for a resumed run. */
+  /**
+   * When the data or `maxIters` ends the epoch. It is not called after a stop, since a resumed run
+   * finishes that epoch.
+   */
   afterTrainEpoch?(context: HookContext<Batch, Out>): unknown;
   beforeValEpoch?(context: HookContext<Batch, Out>): unknown;
   beforeValIter?(context: BatchContext<Batch, Out>): unknown;
@@ -61,7 +67,7 @@ export interface Hook<Batch = TensorBatch, Out = Outputs> {
   afterRun?(context: HookContext<Batch, Out>): unknown;
   /** What a checkpoint should hold: arrays and plain objects of primitives, typed arrays and tensors. */
   saveState?(): unknown;
-  /** Takes back what {@link saveState} gave, before `beforeRun`. The tensors are the hook's own. */
+  /** Restores what {@link saveState} returned, before `beforeRun`. The hook owns the tensors. */
   loadState?(state: never): unknown;
 }
 

@@ -26,7 +26,7 @@ export function requestFor({ context, activity }: Loop, size: number): StepReque
   };
 }
 
-/** Calls the hooks that follow a step, and drops what belonged to it. */
+/** Calls the hooks that follow a step, and releases the step's batch and outputs. */
 export async function afterStep(loop: Loop, stage: Stage, feed: Feed): Promise<void> {
   const { activity, context } = loop;
   await call(loop, stage);

@@ -6,7 +6,10 @@ import type { Picture } from './visualization-buffer.js';
 
 /** How many values of a key {@link LogBuffer.mean} can look back on. */
 const HISTORY = 1000;
-/** Values are read at least this often, which bounds the tensors held and a NaN's head start. */
+/**
+ * Values are read at least this often, which bounds the tensors held and how long a NaN goes
+ * unnoticed.
+ */
 const MAX_UNREAD_ROWS = 200;
 const HOST_BACKENDS = ['tensorflow', 'wasm'];
 /** The perplexity of several batches is the exponential of their mean loss: their geometric mean. */
@@ -64,7 +67,7 @@ export function addTo(totals: Totals, key: string, value: number | string, weigh
   else if (Array.isArray(total)) {
     const [sum, earlier] = total;
     total[1] += weight;
-    // The sum stays what gives the mean when divided by the weight.
+    // For a geometric mean too, the stored sum divided by the weight is the mean.
     total[0] = GEOMETRIC.test(key)
       ? total[1] * (sum / earlier) ** (earlier / total[1]) * value ** (weight / total[1])
       : sum + value * weight;
@@ -97,7 +100,7 @@ export class MetricBuffer implements LogBuffer {
   #spent: tf.Tensor[] = [];
   /** The newest read. Reads overlap, and are recorded in order. */
   #settled: Promise<unknown> = Promise.resolve();
-  /** The first thing that was read and should end the run. */
+  /** The first value read that must end the run, as an error. */
   #fault: unknown;
 
   get heldTensors(): number {
@@ -171,7 +174,8 @@ export class MetricBuffer implements LogBuffer {
   /**
    * Ends an iteration. Throws if a training loss that has been read was NaN or infinite.
    *
-   * @param follow Gives what to wait for, if so many values are unread that a read has to start.
+   * @param follow Called with the read that starts when too many values are unread. Its result is
+   * awaited.
    */
   async endIter(follow = (reading: Promise<void>): unknown => reading): Promise<void> {
     if (this.#unread.length >= MAX_UNREAD_ROWS) await follow(this.settle());
@@ -198,13 +202,16 @@ export class MetricBuffer implements LogBuffer {
       for (const key in values) if (isScalar(values[key])) tensors.push(values[key]);
     }
     this.#spent.push(...tensors);
-    // Where a read never waits, the promises around it would cost more than it does.
+    // On these backends a read never waits, and the promises would cost more than the read itself.
     return HOST_BACKENDS.includes(tf.getBackend())
       ? tensors.map((tensor) => tensor.dataSync())
       : Promise.all(tensors.map((tensor) => tensor.data()));
   }
 
-  /** Records a row that has been read. It counts as its size, unless it has a weight of its own. */
+  /**
+   * Records a row that has been read. Its weight is the batch's size, unless the step returned a
+   * `batchWeight`.
+   */
   #recordRow({ [BATCH_WEIGHT]: own, ...values }: Row['values'], size: number): void {
     if (size === 0) return;
     let weight = size;

@@ -16,7 +16,8 @@ export async function train(loop: Loop): Promise<void> {
   ending.onStop = () => feed.interrupt();
   await call(loop, 'beforeRun');
   checkpointer.start();
-  // That is so under `valAtStart`, or if the run that this one goes on from was stopped in a validation.
+  // A validation is due under `valAtStart`, or if this run resumes one that was stopped during a
+  // validation.
   if (progress.isValidationDue) await finishIteration(loop);
   while (!progress.isOver && !ending.agree()) await trainEpoch(loop);
   // A signal may have reached one rank during the last validation.
@@ -24,13 +25,13 @@ export async function train(loop: Loop): Promise<void> {
   await catchUp(loop);
   await shareFrozenWeights(loop);
 
-  // The data or a validation has failed. What has been trained until then is sound.
+  // The data or a validation may have failed. The weights trained until then are still valid.
   const hasFailed = cluster.any(ending.errors.length > 0);
   if (!hasFailed) await call(loop, 'afterTrain');
   if (isSignal(ending.reason) || (hasFailed && checkpointer.isInUse)) checkpointer.request();
   await saveIfAsked(loop);
   if (ending.errors.length > 0) throw ending.errors[0];
-  // This hears of the failure of another rank.
+  // This collective call throws if another rank has failed.
   if (hasFailed) cluster.any(false);
 }
 
@@ -62,7 +63,8 @@ async function trainIter(loop: Loop, next: Sized<unknown> | undefined): Promise<
   const { batch, size } = feed.take(next);
   activity.batch = batch;
   activity.batchSize = size;
-  // An async source, such as `tf.data`, would otherwise do its work unseen between the hooks.
+  // Otherwise an async source, such as `tf.data`, would do its work between the hooks, where it is
+  // not timed.
   await feed.lend(microtasksDone());
   activity.dataMs = feed.takeWaitMs();
   await call(loop, 'beforeTrainIter');
@@ -76,7 +78,8 @@ async function trainIter(loop: Loop, next: Sized<unknown> | undefined): Promise<
   }
   progress.finishIter();
   const isShared = cluster.worldSize > 1;
-  // The buffer owns the scalars either way, but across ranks it is their means that count.
+  // The buffer takes ownership of the scalars either way. With several ranks, only their means get
+  // a weight.
   activity.trainBuffer.adopt(activity.outputs, isShared ? 0 : size, progress.iter);
   if (isShared) {
     const means = await averageOutputs(cluster, activity.outputs, size);
@@ -87,7 +90,7 @@ async function trainIter(loop: Loop, next: Sized<unknown> | undefined): Promise<
   await afterStep(loop, 'afterTrainIter', feed);
 }
 
-/** Resolves when all work that waits for nothing outside the thread has been done. */
+/** Resolves once all pending microtasks have run. */
 function microtasksDone(): Promise<void> {
   return new Promise((resolve) => process.nextTick(resolve));
 }
@@ -107,7 +110,7 @@ async function finishIteration(loop: Loop): Promise<void> {
   await saveIfAsked(loop);
 }
 
-/** Says whether the validation is done. One that a signal or an error cuts short stays due. */
+/** Returns whether the validation finished. One that a signal or an error interrupts stays due. */
 async function validateIfGiven(loop: Loop): Promise<boolean> {
   // A resumed run may have been left without its validation data.
   if (loop.valSets.length === 0) return true;
@@ -152,7 +155,7 @@ async function nextTurn(loop: Loop): Promise<Turn> {
   return nextTurn(loop);
 }
 
-/** Waits for all that is on its way from the device. Throws if a training loss was not finite. */
+/** Waits for all pending reads from the device. Throws if a training loss was not finite. */
 async function catchUp({ background, activity }: Loop): Promise<void> {
   await background.finish();
   await activity.trainBuffer.assertFinite();

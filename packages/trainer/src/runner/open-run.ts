@@ -49,7 +49,7 @@ export interface Job {
   readonly classes?: readonly string[];
   /** Whether it has a work directory. Without one it only prints. */
   readonly hasFiles: boolean;
-  /** The training that an evaluation follows, and whose logs it adds to. */
+  /** For an evaluation after training: that training run, whose logs it adds to. */
   readonly after?: Ended;
 }
 
@@ -77,12 +77,15 @@ interface Files {
   readonly snapshot?: Snapshot;
 }
 
-/** Opens all that a run needs, restores any checkpoint, and sees that the ranks start alike. */
+/**
+ * Opens everything that a run needs, restores any checkpoint, and makes all ranks start from the
+ * same state.
+ */
 export async function openRun(opening: Opening): Promise<Run> {
   const { settings, job, hooks, cluster, ending, defer } = opening;
   const { train, valSets } = job;
   checkMachine(opening);
-  // Only rank 0 need see a disk or S3.
+  // Only rank 0 needs access to a disk or S3.
   const files = cluster.rank === 0 ? await openFiles(opening) : undefined;
   const { snapshot, seed, workDir } = cluster.broadcast({
     snapshot: files?.snapshot,
@@ -160,7 +163,10 @@ function progressAt({ iter, epoch }: Ended): StoredProgress {
   return { iter, epoch, innerIter: 0, epochEnded: false, validationDue: false };
 }
 
-/** What the user gave the runner, over the data's class names, over what the model came with. */
+/**
+ * Merges the metadata. The runner's option overrides the data's class names, which override the
+ * model's own metadata.
+ */
 function metadataOf({ model, metadata }: Settings, { classes }: Job): string | undefined {
   const all = { ...model?.getUserDefinedMetadata(), ...(classes && { classes }), ...metadata };
   return Object.keys(all).length > 0 ? JSON.stringify(all) : undefined;

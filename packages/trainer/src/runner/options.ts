@@ -39,14 +39,20 @@ export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends Updat
   maxIters?: number;
   /** Ends the run after this many epochs, or at `maxIters` if that comes first. */
   maxEpochs?: number;
-  /** Makes epochs of this length, across which the data runs on. For endless data. */
+  /**
+   * Ends an epoch after this many iterations. The data continues across epochs, which suits endless
+   * data.
+   */
   stepsPerEpoch?: number;
   /** The default is 1, unless `valEveryIters` is set. The run's end is always validated. */
   valEveryEpochs?: number;
   valEveryIters?: number;
   /** Also validates before the first step. The weights of that moment can be the run's best. */
   valAtStart?: boolean;
-  /** Goes into each checkpoint as JSON, such as a vocabulary. An `imageFolder`'s `classes` go anyway. */
+  /**
+   * Stored in each checkpoint as JSON, such as a vocabulary. An `imageFolder`'s `classes` are
+   * always stored.
+   */
   metadata?: Readonly<Record<string, unknown>>;
   /** Holds events, text logs and `checkpoints/`. Default: `SM_OUTPUT_DATA_DIR`, else `runs/<timestamp>`. */
   workDir?: string;
@@ -54,7 +60,7 @@ export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends Updat
   s3Dir?: string;
   /** How to reach `s3Dir`, and how often to sync. */
   s3Options?: S3Options;
-  /** Goes on from the newest whole checkpoint in `workDir` or `s3Dir`, if there is one. */
+  /** Resumes from the newest whole checkpoint in `workDir` or `s3Dir`, if there is one. */
   resume?: boolean;
   /** Seeds shuffling and the steps' random draws. By default one is drawn, and logged. */
   seed?: number;
@@ -64,11 +70,14 @@ export interface RunnerOptions<Batch = TensorBatch, Out = Outputs> extends Updat
   precision?: Precision;
   /** Prints only warnings. The text logs are still written. */
   quiet?: boolean;
-  /** Hooks, or configs of registered ones. Those that every run has are added unless given. */
+  /**
+   * Hooks, or configs of registered ones. The default hooks are added unless you give your own of
+   * that kind.
+   */
   hooks?: readonly (Hook<NoInfer<Batch>, NoInfer<Out>> | HookConfig)[];
 }
 
-/** What a run learns from, and is judged on. */
+/** The data for training and for validation. */
 export interface RunData<Batch = TensorBatch> {
   train: DataSource<Batch>;
   /** One source, or several by name. */
@@ -104,7 +113,7 @@ export const optimizerSchema: v.GenericSchema<tf.Optimizer> = v.custom(
   'an optimizer such as tf.train.adam()',
 );
 
-/** JSON would quietly turn anything else, such as a `Map`, into something that it was not. */
+/** JSON would silently corrupt any other value, such as a `Map`. */
 function isJson(value: unknown): boolean {
   if (Array.isArray(value) || isPlainObject(value)) return Object.values(value).every(isJson);
   return value === null || Number.isFinite(value) || ['string', 'boolean'].includes(typeof value);

@@ -51,7 +51,10 @@ export class Prediction implements AnyHook {
     return afterRead(Promise.all(reads), (rows) => this.#batches.push(Object.fromEntries(rows)));
   }
 
-  /** The ranks share out each batch in their order, so taking turns puts the samples back in theirs. */
+  /**
+   * Each batch was split among the ranks in rank order, so interleaving their results restores the
+   * samples' order.
+   */
   afterValEpoch({ gather }: AnyContext): void {
     const ranks = gather({ batches: this.#batches, form: this.#form });
     this.#form = ranks.find(({ form }) => form)?.form;
@@ -73,7 +76,10 @@ export class Prediction implements AnyHook {
   }
 }
 
-/** The step that applies the model to a batch that is its input, or else to the batch's `x`. */
+/**
+ * The default step. It applies the model to the batch if that is a tensor, and otherwise to its
+ * `x`.
+ */
 export function applying(model: tf.LayersModel | undefined): (batch: unknown) => Predicted {
   if (!model) throw refuse('give a step, since the runner has no model');
   return (batch) => {

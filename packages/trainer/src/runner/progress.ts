@@ -22,7 +22,7 @@ export interface Limits {
   readonly valAtStart?: boolean;
 }
 
-/** How far a run has come, and what follows from that. */
+/** How far a run has come, and so when it validates and ends. */
 export class Progress {
   readonly limits: Limits;
   #epoch = 0;

@@ -22,7 +22,10 @@ interface Parts {
   readonly logger: Logger;
   readonly deadline: Deadline;
   readonly resume: boolean;
-  /** The checkpoint that the run goes on from. An evaluation, which repeats nothing, gives no progress. */
+  /**
+   * The checkpoint that the run resumes from. An evaluation repeats no steps, so it passes no
+   * `progress`.
+   */
   readonly from: Partial<Pick<Snapshot, 'subRun' | 'logDirs' | 'progress'>> | undefined;
 }
 
@@ -85,7 +88,10 @@ export class RunLogs {
     for (const directory of this.#directories()) directory.keepEvents();
   }
 
-  /** Closes the further directories. The run's own outlasts this object. */
+  /**
+   * Closes the directories that hooks asked for. The run's own directory is closed later, by its
+   * owner.
+   */
   async close(): Promise<void> {
     const outcomes = await Promise.allSettled(
       this.#directories()

@@ -12,7 +12,7 @@ import type { Progress } from './progress.js';
 import type { RunLogs } from './run-logs.js';
 import type { ValSet } from './val-sets.js';
 
-/** A run that has opened. It is whole from the start, and each part looks after what changes in it. */
+/** An open run. All its parts exist from the start, and each manages its own state. */
 export interface Run extends Trained {
   readonly settings: Settings;
   readonly hooks: HookList;
@@ -35,7 +35,7 @@ export interface Run extends Trained {
   readonly logs: RunLogs | undefined;
   readonly seed: number;
   readonly workDir: string;
-  /** The iteration of the checkpoint that it went on from, else 0. */
+  /** The iteration of the checkpoint that it resumed from, else 0. */
   readonly startIter: number;
   /** The learning rate that the optimizer came with. */
   readonly baseLr: number;

@@ -11,7 +11,10 @@ export function isSignal(reason: string | undefined): reason is Signal {
   return SIGNALS.includes(reason as Signal);
 }
 
-/** Reports the first SIGINT or SIGTERM and exits on the second, until the result is called. */
+/**
+ * Reports the first SIGINT or SIGTERM and exits on the second. Returns a function that stops
+ * watching.
+ */
 export function watchSignals(onFirst: (signal: Signal) => void): () => void {
   let firstAt: number | undefined;
   const listener = (signal: Signal): void => {

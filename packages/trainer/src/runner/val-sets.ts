@@ -15,7 +15,7 @@ export function metricKey(set: string | undefined, key: string): string {
   return set === undefined ? key : `${set}/${key}`;
 }
 
-/** @param classes Those that the model was or will be trained on, if they are known. */
+/** @param classes The classes that the model was or will be trained on, if they are known. */
 export function toValSets(
   data: ValData<unknown> | undefined,
   classes: readonly string[] | undefined,
@@ -39,7 +39,10 @@ export function labelOf({ name }: ValSet): string {
   return name === undefined ? 'validation data' : `validation data ${describe(name)}`;
 }
 
-/** A folder that lacks a class numbers the later ones otherwise, and every metric would be wrong. */
+/**
+ * A folder that lacks a class numbers the later classes differently, and every metric would be
+ * wrong.
+ */
 function checkClasses(set: ValSet, known: readonly string[] | undefined): void {
   const own = classesOf(set.source);
   if (!own || !known) return;

@@ -13,7 +13,7 @@ export async function validate(loop: Loop): Promise<boolean> {
   const validation: Validation = { innerIter: 0, buffer: new MetricBuffer() };
   const window = validation.buffer.window();
   activity.validation = validation;
-  // Hooks may run the model too, and must not touch the states that training goes on from.
+  // Hooks may run the model too, and must not change the layer states that training continues from.
   const restoreLayerStates = loop.layerStates.setAside();
   try {
     await call(loop, 'beforeValEpoch');

@@ -15,7 +15,7 @@ export function customStep(
   executor: Executor,
 ): Step {
   const run = (name: string, step: typeof valStep, { batch, info, seed }: StepRequest): Outputs =>
-    // An update has nothing that it must report, so returning nothing is fine.
+    // A `trainStep` has no required outputs, so it may return nothing.
     withSeed(seed, () => keepOutputs(name, step?.(batch, info) ?? {}));
   const variables = weights.all.map(({ variable }) => variable);
   return {

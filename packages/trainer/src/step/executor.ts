@@ -41,7 +41,10 @@ export class Executor {
     else tf.tidy(work);
   }
 
-  /** Within a piece, ends its program here, so that what came before is compiled only once. */
+  /**
+   * Ends the compiled program at this point of a piece, so that the part before it is compiled only
+   * once.
+   */
   endProgram(): void {
     lazyBackend()?.queue.launch(true);
   }
@@ -58,7 +61,8 @@ export class Executor {
   }
 
   #runAsProgram(backend: LazyBackend, work: () => void): void {
-    // What hooks and the data source have queued would make this a new program.
+    // Launch what hooks and the data source have queued, or it would become part of this program
+    // and force a new compile.
     backend.queue.launch(false);
     backend.withMode(this.#mode, () => {
       tf.tidy(work);

@@ -13,8 +13,8 @@ export interface SavedFreezing {
 }
 
 /**
- * The flags that a run has changed and left so. If the same model goes into a resumed run, as in a
- * retry, they must not be taken for the program's choice.
+ * The flags that a run changed and did not restore. If the same model goes into a resumed run, as
+ * in a retry, they must not be mistaken for the user's own settings.
  */
 const leftByRun = new WeakMap<object, boolean>();
 
@@ -44,7 +44,8 @@ export class Freezing {
   }
 
   /**
-   * Where the program now sets a flag otherwise than it did, the user has changed it, and that stays.
+   * Restores the flags, except any that the program now sets differently from before: the user has
+   * changed those.
    *
    * @param trainable Whether each weight was trained, which is all that older checkpoints say.
    */

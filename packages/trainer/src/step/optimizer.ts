@@ -29,7 +29,10 @@ export interface OptimizerState {
 }
 
 const fieldsOf = (optimizer: tf.Optimizer): Fields => optimizer as unknown as Fields;
-/** So that an optimizer which goes into a second run does not bring a decayed rate as its base. */
+/**
+ * Remembers each base rate, so that an optimizer that is reused in a second run does not start from
+ * its decayed rate.
+ */
 const scheduled = new WeakMap<tf.Optimizer, { base: number; current: number }>();
 
 /** The present rate, or NaN for an optimizer that does not have it as a number. */

@@ -29,7 +29,8 @@ export function keepOutputs(owner: string, returned: unknown): Outputs {
   const outputs: Record<string, unknown> = {};
   for (const key in returned) {
     const value = returned[key];
-    // A tensor that the step did not make, such as a variable or part of the batch, has an owner.
+    // A tensor that the step did not make, such as a variable or part of the batch, belongs to
+    // someone else.
     const isFresh = value instanceof tf.Tensor && value.scopeId === scopeId && !value.kept;
     outputs[key] = isFresh ? tf.keep(value) : retain(value);
   }

@@ -9,15 +9,15 @@ type Holder = tf.layers.Layer | tf.Variable;
 export interface ParameterGroup {
   /** A pattern of weights' names, or layers, models and variables. */
   match: RegExp | Holder | readonly Holder[];
-  /** In place of the optimizer's. A schedule moves it in proportion. */
+  /** Replaces the optimizer's rate. A schedule scales it in proportion. */
   learningRate?: number;
-  /** In place of the runner's. */
+  /** Replaces the runner's `weightDecay`. */
   weightDecay?: number;
 }
 
 /** How one weight is updated. */
 export interface Treatment {
-  /** Its rate over the optimizer's. */
+  /** Its learning rate divided by the optimizer's. */
   readonly rateScale: number;
   readonly weightDecay: number;
 }

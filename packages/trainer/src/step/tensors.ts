@@ -13,7 +13,10 @@ export function isScalar(value: unknown): value is tf.Tensor {
   return value instanceof tf.Tensor && value.rank === 0 && value.dtype !== 'string';
 }
 
-/** A second handle on a tensor, which outlives the caller's and any `tidy`. Other values pass. */
+/**
+ * A second handle on a tensor, which outlives the caller's and any `tidy`. Other values are
+ * returned as they are.
+ */
 export function retain<Value>(value: Value): Value {
   return value instanceof tf.Tensor ? (tf.keep(value.clone()) as Value) : value;
 }
@@ -26,7 +29,8 @@ export function release(value: unknown): void {
 /** The values as they are at the call. A tensor is read asynchronously, the only way on WebGPU. */
 export async function toHost(value: tf.Tensor | HostArray): Promise<HostArray> {
   if (value instanceof tf.Tensor) return { data: await value.data(), shape: value.shape };
-  // There the run goes on before the result is used, and the array may be refilled by then.
+  // On a backend that runs ahead, the run continues before the result is used, and may refill the
+  // array by then.
   return runsAhead() ? structuredClone(value) : value;
 }
 

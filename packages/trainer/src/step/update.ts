@@ -31,8 +31,8 @@ export const moveTowards: TensorFunction = reusable(([gain, ...pairs]) =>
 /** Clips gradients, decays weights, calls the optimizer and applies the weights' constraints. */
 export class Update {
   /**
-   * The weights in the order in which the optimizer gets them. It keeps its slots by position, so
-   * a weight that is frozen keeps its place, and one that is thawed joins at the end.
+   * The weights in the order in which the optimizer gets them. It keeps its slots by position, so a
+   * frozen weight keeps its place, and one that is unfrozen joins at the end.
    */
   order: Set<Weight> = new Set();
   readonly #optimizer: tf.Optimizer;
@@ -103,7 +103,7 @@ export class Update {
     }
   }
 
-  /** The variables that have a gradient, by a number of their treatment. */
+  /** The variables that have a gradient, grouped by one numeric field of their treatment. */
   #groupBy(
     gradients: Gradients,
     numberOf: (treatment: Treatment) => number,

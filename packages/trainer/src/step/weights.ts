@@ -43,7 +43,8 @@ export class WeightSet {
 
   /** The weights that are not frozen at present. */
   trainable(): Weight[] {
-    // A layer made with `trainable: false` does not tell its variables, so the model is asked.
+    // A layer made with `trainable: false` does not pass that on to its variables, so the model is
+    // asked.
     const inModels = this.models
       .flatMap((model) => model.trainableWeights)
       .map((weight) => this.#byVariable.get(weight.read()) as Weight);
