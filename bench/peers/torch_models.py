@@ -152,7 +152,7 @@ def measure(layout):
     started = time.perf_counter()
     model = BUILDERS[kind]().to(memory_format=layout)
     built = time.perf_counter()
-    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    optimizer = torch.optim.Adam(model.parameters())
 
     def loss_of(x, y):
         logits = model(x)
@@ -164,12 +164,14 @@ def measure(layout):
         optimizer.step()
 
     first_end, step = time_passes(train, batches, seconds)
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
+    _, fused_step = time_passes(train, batches, seconds / 2)
     model.eval()
     with torch.inference_mode():
         _, validation = time_passes(loss_of, batches, seconds / 3)
         _, prediction = time_passes(lambda x, _: model(x), batches, seconds / 3)
     first = {"build": built - started, "firstSteps": first_end - built}
-    return first, {"step": step, "validation": validation, "prediction": prediction}
+    return first, {"step": step, "fusedStep": fused_step, "validation": validation, "prediction": prediction}
 
 
 # For images, the faster of the two memory layouts counts. Only the first has a cold start.

@@ -30,6 +30,13 @@ describe.each(['cpu', 'wasm', ...(hasConda() ? ['tensorflow'] : [])])('on %s', (
     ).toEqual(close([-0.25, 0.25]));
   });
 
+  test('a ReLU layer with a maxValue has its slopes at and beside the bends', () => {
+    const layer = tf.layers.reLU({ maxValue: 6 });
+    expect(slopes((x) => layer.apply(x), [-1, 0, 1e-20, 6, 7, Infinity])).toEqual([
+      0, 0, 1, 1, 0, 0,
+    ]);
+  });
+
   test('cumprod has its gradient where there are zeros', () => {
     expect(slopes((x) => tf.cumprod(x).sum(), [2, 0, 3, 0, 5])).toEqual(close([1, 8, 0, 0, 0]));
     expect(slopes((x) => tf.cumprod(x, 0, true, true).sum(), [2, 3, 0, 5])).toEqual(

@@ -1,6 +1,6 @@
-import { cpSync, readFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { hasConda, Minio, ROOT_DIR } from '@pkg/harness';
+import { hasConda, Minio, ROOT_DIR, scratchDir } from '@pkg/harness';
 import { buildSync, transformSync } from 'esbuild';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { samplesOf } from '../docs/samples';
@@ -120,11 +120,22 @@ describe.each([
       'pictures.mjs',
       "import { imageFolder } from '@pkg/trainer';\nawait imageFolder('.', { size: 8, batchSize: 1 });",
     );
-    expect((await app.attempt('node', 'pictures.mjs')).stderr).toContain('run `npm install sharp`');
+    const advice = 'run `npm install sharp@latest`';
+    expect((await app.attempt('node', 'pictures.mjs')).stderr).toContain(advice);
+
+    const old = join(scratchDir(), 'sharp');
+    mkdirSync(join(old, 'lib'), { recursive: true });
+    writeFileSync(join(old, 'lib/index.js'), '');
+    const manifest = { name: 'sharp', version: '0.33.5', main: 'lib/index.js' };
+    writeFileSync(join(old, 'package.json'), JSON.stringify(manifest));
+    await app.run('npm', 'install', old);
+    const { stderr } = await app.attempt('node', 'pictures.mjs');
+    expect(stderr).toContain(advice);
+    expect(stderr).toContain('0.33.5');
   });
 
   test('finds sharp once it is installed', async () => {
-    await app.run('npm', 'install', 'sharp');
+    await app.run('npm', 'install', 'sharp@latest');
     cpSync(join(import.meta.dirname, 'read-picture.mjs'), join(app.cwd, 'read-picture.mjs'));
     expect(await app.run('node', 'read-picture.mjs')).toContain('64 red pixels');
   });

@@ -79,20 +79,26 @@ for (const model of chosen(WORKLOADS)) {
 }
 
 if (timings.length > 0) {
-  const phases: (keyof Timing)[] = ['step', 'validation', 'prediction', 'firstSteps', 'build'];
-  const lead = ({ ours, torch }: (typeof timings)[0], phase: keyof Timing): number =>
-    torch[phase] / ours[phase];
-  const mean = (phase: keyof Timing): number =>
-    timings.reduce((product, each) => product * lead(each, phase), 1) ** (1 / timings.length);
-  const cells = (text: (phase: keyof Timing) => string): Record<string, string> =>
-    Object.fromEntries(phases.map((phase) => [phase, text(phase)]));
-  printTable("Our time, and our speed over PyTorch's", [
-    ...timings.map((each) => ({
-      model: each.model,
-      ...cells((phase) => `${duration(each.ours[phase])} (${figure(lead(each, phase))}×)`),
-    })),
-    { model: 'geometric mean', ...cells((phase) => `${figure(mean(phase))}×`) },
-  ]);
+  /** Each column's phase of ours, and the one of PyTorch's that it is compared with. */
+  const columns: Record<string, [keyof Timing, string]> = {
+    step: ['step', 'step'],
+    'beside fused Adam': ['step', 'fusedStep'],
+    validation: ['validation', 'validation'],
+    prediction: ['prediction', 'prediction'],
+    'first 5 steps': ['firstSteps', 'firstSteps'],
+    building: ['build', 'build'],
+  };
+  const rows = timings.map(({ model }): Record<string, string> => ({ model }));
+  const means: Record<string, string> = { model: 'geometric mean' };
+  for (const [name, [own, peers]] of Object.entries(columns)) {
+    const leads = timings.map(({ ours, torch }) => Reflect.get(torch, peers) / ours[own]);
+    leads.forEach((lead, row) => {
+      const times = `${figure(lead)}×`;
+      rows[row][name] = own === peers ? `${duration(timings[row].ours[own])} (${times})` : times;
+    });
+    means[name] = `${figure(leads.reduce((a, b) => a * b) ** (1 / leads.length))}×`;
+  }
+  printTable("Our time, and our speed over PyTorch's", [...rows, means]);
 }
 
 const costs = [];

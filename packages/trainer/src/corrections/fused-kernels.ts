@@ -5,6 +5,8 @@ export const FusedKernel = {
   /** These two give an activation's gradient from `dy` and the activation's `result`. */
   sigmoidGradient: 'SigmoidGradient',
   tanhGradient: 'TanhGradient',
+  /** Gives the ReLU of `x`, up to the attribute `max`. */
+  boundedRelu: 'BoundedRelu',
   /** Gives the logarithm of the softmax of `logits`. */
   logSoftmax: 'FusedLogSoftmax',
   /** Gives `x` normalised over all axes but the last, with `scale` and `offset`, and its mean and variance. */

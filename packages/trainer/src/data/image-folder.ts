@@ -11,6 +11,9 @@ import { DataLoader, type PoolOptions, poolEntries, workersOf } from './data-loa
 import { listPictures } from './picture-files.js';
 import type { PictureSet } from './worker/pictures.js';
 
+/** The first with the option `autoOrient`. */
+const LEAST_SHARP = '0.34';
+
 /** The options of {@link imageFolder}. */
 export interface ImageFolderOptions extends PoolOptions {
   /** The `[height, width]` that pictures are resized to, or the side of a square. */
@@ -103,12 +106,15 @@ export async function imageFolder(
   return Object.assign(loader, { classes, paths });
 }
 
-/** Only the workers load it. */
+/** Only the workers load it. Any version may be installed, so that it never blocks our install. */
 function requireSharp(): void {
+  const require = createRequire(import.meta.url);
   try {
-    createRequire(import.meta.url).resolve('sharp');
+    const { version } = require(resolve(require.resolve('sharp'), '../../package.json'));
+    if (version.localeCompare(LEAST_SHARP, 'en', { numeric: true }) < 0)
+      throw new Error(`Its version is ${version}`);
   } catch (cause) {
-    const message = 'imageFolder needs the package sharp; run `npm install sharp`';
+    const message = `imageFolder needs the package sharp, ${LEAST_SHARP} or later; run \`npm install sharp@latest\``;
     throw new SidelogError('ERR_MISSING_PACKAGE', message, { cause });
   }
 }

@@ -19,6 +19,7 @@ const random = (...shape) => tf.randomNormal(shape);
 const unevenly = (x) => x.mul(random(...x.shape));
 
 let norm: tf.layers.Layer;
+const bounded = tf.layers.reLU({ maxValue: 1 });
 
 /** Between them, these reach every kernel that can be part of a program. `x` has the shape [2, 4, 4, 4]. */
 const CASES = {
@@ -41,6 +42,11 @@ const CASES = {
     [tf.elu, tf.relu, tf.tanh, tf.sigmoid, tf.abs, (y) => y.clipByValue(-0.2, 0.3)].map((f) =>
       both(f, x),
     ),
+  'a bounded ReLU': (x) => both((y) => bounded.apply(y), x.mul(2).round()),
+  'small products': (x) =>
+    both((a, b) => a.matMul(b).tanh(), x.reshape([8, 16]).tile([4, 2]), random(32, 24)),
+  'a batch norm in prediction': (x) =>
+    tf.batchNorm(x, random(4), random(4).abs(), random(4), random(4)).add(x),
   prelu: (x) => both(tf.prelu, x, random(4)),
   powers: (x) => [2, 3, 4, 5].map((exponent) => both((y) => y.pow(exponent), x)),
   'a large softmax': (x) => {
@@ -136,7 +142,7 @@ describe.runIf(hasConda())('deferred ops', () => {
   beforeAll(async () => {
     await useBackend('tensorflow', { log: () => {} });
     norm = tf.layers.batchNormalization();
-    norm.apply(tf.input({ shape: [4, 4, 4] }));
+    for (const layer of [norm, bounded]) layer.apply(tf.input({ shape: [4, 4, 4] }));
   });
 
   test.each(Object.keys(CASES))('%s runs in a graph, with the eager results', (name) => {

@@ -4,6 +4,7 @@ import type { Output } from './graph/builder.js';
 import { opByOp, type RunPlan } from './graph/op-by-op.js';
 import type { Plan } from './graph/plan.js';
 import { openSession, type Session } from './graph/session.js';
+import { withSmallProducts } from './graph/small-products.js';
 
 /** A plan that can be run. It runs op by op until it is given a session. */
 export class Executable {
@@ -58,7 +59,21 @@ export class Executable {
    * @throws If that does not give, bit for bit, the outputs that these inputs gave op by op.
    */
   openSession(inputs: number[], expected: number[]): void {
-    const session = openSession(this.#binding, this.plan);
+    const quicker = withSmallProducts(this.plan);
+    try {
+      this.#openChecked(quicker ?? this.plan, inputs, expected);
+    } catch (error) {
+      if (!quicker) throw error;
+      this.#openChecked(this.plan, inputs, expected);
+    }
+  }
+
+  dispose(): void {
+    this.#session?.close();
+  }
+
+  #openChecked(plan: Plan, inputs: number[], expected: number[]): void {
+    const session = openSession(this.#binding, plan);
     try {
       const outputs = session.run(inputs);
       const isSame = outputs.every((id, at) => this.#bytes(id).equals(this.#bytes(expected[at])));
@@ -70,10 +85,6 @@ export class Executable {
     }
     this.#session = session;
     this.#run = session.run;
-  }
-
-  dispose(): void {
-    this.#session?.close();
   }
 
   #unpack(words: Int32Array, { shape, dtype }: Output): number {

@@ -5,6 +5,9 @@ import { type Gradient, type Gradients, saving } from './gradient.js';
 
 type Partial = (dy: tf.Tensor, a: tf.Tensor, b: tf.Tensor) => tf.Tensor;
 
+/** The least normal float32. */
+const LEAST_POSITIVE = 2 ** -126;
+
 const toFloat = (x: tf.Tensor): tf.Tensor => tf.cast(x, 'float32');
 
 /** The gradient of an op whose two inputs are broadcast against each other. */
@@ -88,6 +91,9 @@ export const ELEMENTWISE: Gradients = {
   Sigmoid: activation(FusedKernel.sigmoidGradient, (y) => tf.mul(y, tf.sub(1, y))),
   ClipByValue: saving(['x', 'result'], (dy, { x, result }) => ({
     x: () => tf.where(tf.equal(x, result), dy, tf.zerosLike(dy)),
+  })),
+  [FusedKernel.boundedRelu]: saving(['x'], (dy, { x }, { max }: { max: number }) => ({
+    x: () => tf.where(tf.equal(x, tf.clipByValue(x, LEAST_POSITIVE, max)), dy, tf.zerosLike(dy)),
   })),
   // For speed: after a mean, `dy` is small and only repeated.
   Square: saving(['x'], (dy, { x }) => ({ x: () => tf.mul(tf.mul(dy, 2), toFloat(x)) })),

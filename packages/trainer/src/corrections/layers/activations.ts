@@ -1,5 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
-import { repeatsWhole } from '../shapes.js';
+import { canFuse, FusedKernel } from '../fused-kernels.js';
+import { repeatsWhole, runKernel } from '../shapes.js';
 import {
   type CallOptions,
   firstOf,
@@ -51,6 +52,17 @@ export const ACTIVATIONS: MethodChange[] = [
         return stock(layer, inputs, options);
       warnNotOnStock(layer.name, 'a softmax layer after a mask');
       return stock(layer, inputs, { ...options, mask: null });
+    },
+  },
+  {
+    classes: ['ReLU'],
+    method: 'call',
+    reason: 'For speed: with `maxValue` it is two ops, each with a gradient',
+    run(stock, layer: { maxValue?: number }, inputs: Inputs, options: CallOptions) {
+      const [x, max] = [firstOf(inputs), layer.maxValue ?? 0];
+      return max > 0 && x.dtype === 'float32' && canFuse(FusedKernel.boundedRelu, Infinity)
+        ? runKernel(FusedKernel.boundedRelu, { x }, { max })
+        : stock(layer, inputs, options);
     },
   },
   {

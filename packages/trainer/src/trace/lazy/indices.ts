@@ -17,9 +17,10 @@ export function sourceOf(indices: Value): Value {
   return passesOn ? sourceOf(node.inputs[0]) : indices;
 }
 
-export function rangeOf(values: Iterable<number>): [min: number, max: number] {
+export function rangeOf(values: ArrayLike<number>): [min: number, max: number] {
   let [min, max] = [0, 0];
-  for (const value of values) {
+  for (let index = 0; index < values.length; index++) {
+    const value = values[index];
     // These keep a NaN, which is then in no range.
     min = Math.min(min, value);
     max = Math.max(max, value);

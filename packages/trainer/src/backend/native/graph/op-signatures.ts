@@ -11,6 +11,7 @@ const OPS_BY_NAMES: Record<string, string> = {
   activations: 'Elu LeakyRelu Relu Relu6 Selu Softplus',
   backprops: 'EluGrad',
   out: 'Cumprod Cumsum',
+  product: 'MatMul',
   resized_images: 'ResizeBilinear ResizeNearestNeighbor',
   resource: 'VarHandleOp',
   value: 'ReadVariableOp',

@@ -61,19 +61,25 @@ export function encodeSavedModel(plan: Plan): EncodedModel {
 }
 
 function functionOf({ inputs, nodes, outputs }: Plan): FunctionDef.$Shape {
+  // A node may stand in for another, whose id it has.
+  const ops = new Map(nodes.map(({ id, op }) => [id, op]));
+  const referenceTo = ({ id, node }: Output): string => {
+    const op = ops.get(node.id);
+    return op ? `${nameOf(node)}:${outputName(op, id - node.id - 1)}` : nameOf(node);
+  };
   return {
     signature: {
       name: FUNCTION,
       inputArg: inputs.map((input) => ({ name: nameOf(input.node), type: typeOf(input) })),
       outputArg: outputs.map((output) => ({ name: `r${output.id}`, type: typeOf(output) })),
     },
-    nodeDef: nodes.map(nodeDefOf),
+    nodeDef: nodes.map((node) => nodeDefOf(node, referenceTo)),
     ret: Object.fromEntries(outputs.map((output) => [`r${output.id}`, referenceTo(output)])),
     attr: { _noinline: { b: true }, _tf_data_function: { b: true } },
   };
 }
 
-function nodeDefOf(node: Node): NodeDef.$Shape {
+function nodeDefOf(node: Node, referenceTo: (output: Output) => string): NodeDef.$Shape {
   const { op, inputs, attrs, outputs, after = [], elements } = node;
   const attr = Object.fromEntries(
     Object.entries(attrs).map(([name, each]) => [name, encode(each)]),
@@ -96,12 +102,6 @@ function encode(attr: Attr): AttrValue.$Shape {
   if (Array.isArray(attr)) return { list: { i: attr } };
   if ('shape' in attr) return { shape: shapeProto(attr.shape) };
   return 'float' in attr ? { f: attr.float } : { type: DataType[attr.type] };
-}
-
-function referenceTo(output: Output): string {
-  const { node } = output;
-  if (node.op === 'Placeholder') return nameOf(node);
-  return `${nameOf(node)}:${outputName(node.op, output.id - node.id - 1)}`;
 }
 
 function shapeProto(shape: number[]): TensorShapeProto.$Shape {

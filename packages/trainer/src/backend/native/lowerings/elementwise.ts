@@ -114,6 +114,7 @@ export const ELEMENTWISE: Lowerings = {
     return cast(x, dtype);
   },
 
+  [FusedKernel.boundedRelu]: ({ x }, { max }: { max: number }) => clip(float(x), 0, max),
   EluGrad: ({ dy, y }) => onPair('EluGrad', dy, y),
   [FusedKernel.tanhGradient]: ({ dy, result }) => onPair('TanhGrad', result, dy),
   [FusedKernel.sigmoidGradient]: ({ dy, result }) => onPair('SigmoidGrad', result, dy),

@@ -28,6 +28,20 @@ function normalizeBatch({ x, scale, offset }: Inputs, attrs: NormalizeAttrs): Ou
 
 export const NORMALISATIONS: Lowerings = {
   FusedBatchNorm({ x, mean, variance, scale, offset }, attrs: tf.FusedBatchNormAttrs) {
+    const statistics = [scale, offset, mean, variance];
+    if (
+      x.rank === 4 &&
+      x.size > 0 &&
+      statistics.every((each) => `${each?.shape}` === `${x.shape[3]}`)
+    ) {
+      const inputs = [x, ...statistics].map((each) => float(each).output);
+      const options = { ...attrsOf({ epsilon: attrs.varianceEpsilon }), is_training: false };
+      const types = [x, ...new Array(5).fill(mean)];
+      return new Operand(
+        x.builder,
+        x.builder.multiOp('FusedBatchNormV3', inputs, types, options)[0],
+      );
+    }
     const inverseStd = elementwise('Rsqrt', [add(float(variance), attrs.varianceEpsilon)]);
     const scaled = mul(sub(x, mean), scale ? mul(inverseStd, scale) : inverseStd);
     return offset ? add(scaled, offset) : scaled;

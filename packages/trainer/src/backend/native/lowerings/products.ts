@@ -26,7 +26,7 @@ function matMul({ a, b }: Inputs, attrs: tf.BatchMatMulAttrs): Operand {
   const shape = [...batch, rows, columns];
   if (a.size === 0 || b.size === 0) return a.like(0, shape);
 
-  // Never `MatMul`: its oneDNN code moves the stack into the heap, where a signal then does damage.
+  // `graph/small-products.ts` says why this is not `MatMul`.
   const flags = { adj_x: transposeA, adj_y: transposeB };
   const count = sizeOf(batch);
   if (sizeOf(batchB) > 1 || (count > 1 && transposeA))
