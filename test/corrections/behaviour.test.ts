@@ -3,6 +3,7 @@ import { hasConda, runScript, scratchDir } from '@pkg/harness';
 import { Runner, useBackend, withSeed } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { assertClose } from './layer-sweep.js';
 
 const close = (values) => values.map((value) => expect.closeTo(value, 4));
 const slopes = (f, at) => [...tf.grad(f)(tf.tensor(at)).dataSync()];
@@ -117,6 +118,37 @@ test.each(['abs', 'square', 'relu', 'step', 'exp', 'log1p', 'isNaN', 'isFinite']
     expect(await on('wasm')).toEqual((await on('cpu')).map((value) => expect.closeTo(value, 2)));
   },
 );
+
+test.each([
+  [
+    [40, 32],
+    [32, 24],
+  ],
+  [
+    [3, 2, 40, 32],
+    [3, 2, 32, 24],
+  ],
+  [
+    [3, 40, 32],
+    [1, 1, 32, 24],
+  ],
+  [
+    [40, 32],
+    [3, 32, 24],
+  ],
+])('large products of %j and %j on WASM are as in plain JavaScript', async (...shapes) => {
+  const on = async (backend) => {
+    await useBackend(backend, { log() {} });
+    const matrices = shapes.map((shape, seed) => tf.randomNormal(shape, 0, 1, 'float32', seed));
+    const turned = (x) => x.reshape([...x.shape.slice(0, -2), ...x.shape.slice(-2).reverse()]);
+    return [0, 1, 2, 3].map((turns) => {
+      const flags = [turns % 2 === 1, turns > 1];
+      const product = tf.matMul(...matrices.map((x, at) => (flags[at] ? turned(x) : x)), ...flags);
+      return { shape: product.shape, values: [...product.dataSync()] };
+    });
+  };
+  assertClose(await on('wasm'), await on('cpu'));
+});
 
 test.runIf(hasConda())('an accuracy leaves the native step compiled', async () => {
   await useBackend('tensorflow', { log() {} });

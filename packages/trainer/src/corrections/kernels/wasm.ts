@@ -2,11 +2,12 @@
 import * as tf from '@tensorflow/tfjs';
 import { CONV_2D, CONV_3D, DEPTHWISE } from '../convolution-families.js';
 import { repeatsWhole, runKernel } from '../shapes.js';
-import { conv2dBackpropFilter } from './conv2d-backprop-filter.js';
+import { conv2dBackpropFilter, conv2dBackpropInput } from './conv2d-gradients.js';
 import { convolutionKernels } from './convolutions.js';
 import { finishFused, hasPlainFinish } from './fused.js';
 import { hostKernel } from './host-kernel.js';
 import type { Call, Kernel, Kernels } from './kernel.js';
+import { bySingleMatrices } from './mat-mul.js';
 import { multinomial } from './multinomial.js';
 import { POOL_GRADIENT_LOOPS } from './pool-loops.js';
 import { maxPoolByTaps } from './pools.js';
@@ -28,6 +29,9 @@ function onHostFor(types: tf.DataType[], names: string): Kernels {
     Object.values(inputs).some(({ dtype }) => types.includes(dtype));
   return Object.fromEntries(names.split(' ').map((name) => [name, onHostIf(name, isWrong)]));
 }
+
+/** WASM's own refuses these types. */
+const { BatchMatMul: matMul } = onHostFor(['int32', 'bool'], 'BatchMatMul');
 
 export const WASM: Kernels = {
   // These are missing.
@@ -54,9 +58,13 @@ export const WASM: Kernels = {
   ...onHostFor(['bool'], 'Exp Expm1 Step AddN'),
   Select: onHostIf('Select', ({ inputs }) => inputs.t.dtype === 'bool'),
 
-  // These refuse the types.
-  ...onHostFor(['int32', 'bool'], 'BatchMatMul'),
+  // It refuses booleans.
   ...onHostFor(['bool'], 'Multiply'),
+
+  // These are plain loops, some thirty times slower than the ops that they can be made of.
+  [CONV_2D.input]: (call, stock) => SHARED[CONV_2D.input](call, stock) ?? conv2dBackpropInput(call),
+  BatchMatMul: (call, stock) =>
+    (call.inputs.a.dtype === 'float32' ? bySingleMatrices(call) : undefined) ?? matMul(call, stock),
 
   // It keeps the lowest byte of the whole part, so 0.5 and 256 become false.
   Cast: ({ inputs: { x }, attrs }) =>
