@@ -139,7 +139,7 @@ test.each([
 ])('large products of %j and %j on WASM are as in plain JavaScript', async (...shapes) => {
   const on = async (backend) => {
     await useBackend(backend, { log() {} });
-    const matrices = shapes.map((shape, seed) => tf.randomNormal(shape, 0, 1, 'float32', seed));
+    const matrices = shapes.map((shape, seed) => tf.randomNormal(shape, 0, 1, 'float32', 1 + seed));
     const turned = (x) => x.reshape([...x.shape.slice(0, -2), ...x.shape.slice(-2).reverse()]);
     return [0, 1, 2, 3].map((turns) => {
       const flags = [turns % 2 === 1, turns > 1];

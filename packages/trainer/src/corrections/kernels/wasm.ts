@@ -1,7 +1,7 @@
 // The WASM backend was made for inference. It lacks some of what training needs, and has some wrong.
 import * as tf from '@tensorflow/tfjs';
 import { CONV_2D, CONV_3D, DEPTHWISE } from '../convolution-families.js';
-import { repeatsWhole, runKernel } from '../shapes.js';
+import { repeatsWhole, runKernel, sizeOf } from '../shapes.js';
 import { conv2dBackpropFilter, conv2dBackpropInput } from './conv2d-gradients.js';
 import { convolutionKernels } from './convolutions.js';
 import { finishFused, hasPlainFinish } from './fused.js';
@@ -60,6 +60,16 @@ export const WASM: Kernels = {
 
   // It refuses booleans.
   ...onHostFor(['bool'], 'Multiply'),
+
+  // It copies the whole input for each piece, so its time grows with the square of their number.
+  Unpack({ inputs: { value }, attrs }) {
+    if ((attrs as tf.UnpackAttrs).axis !== 0 || value.dtype === 'string') return undefined;
+    const [count, ...shape] = value.shape;
+    const [elements, size] = [value.dataSync(), sizeOf(shape)];
+    return Array.from({ length: count }, (_, index) =>
+      tf.tensor(elements.subarray(index * size, (index + 1) * size), shape, value.dtype),
+    ) as never;
+  },
 
   // These are plain loops, some thirty times slower than the ops that they can be made of.
   [CONV_2D.input]: (call, stock) => SHARED[CONV_2D.input](call, stock) ?? conv2dBackpropInput(call),
