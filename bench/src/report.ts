@@ -26,3 +26,7 @@ export function percentile(samples: ArrayLike<number>, share: number): number {
   const sorted = Float64Array.from(samples).sort();
   return sorted[Math.max(0, Math.ceil(share * sorted.length) - 1)];
 }
+
+export function geometricMean(ratios: number[]): number {
+  return ratios.reduce((product, ratio) => product * ratio) ** (1 / ratios.length);
+}

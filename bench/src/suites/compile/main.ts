@@ -2,7 +2,7 @@
 // `main.js [SECONDS] [ROUNDS]` changes how long each is measured for, and how many times.
 import { runJson } from '../../children.js';
 import { runPeer } from '../../peers.js';
-import { duration, figure, percentile, printTable } from '../../report.js';
+import { duration, figure, geometricMean, percentile, printTable } from '../../report.js';
 import { BATCH_SIZE, ENGINES } from './engines.js';
 import type { Counts, Timing } from './measure.js';
 import { WORKLOADS } from './models.js';
@@ -59,8 +59,10 @@ printTable(
     'Runner over model.fit': `${figure(lead('model.fit', model))}×`,
   })),
 );
-const product = models.reduce((soFar, model) => soFar * lead('model.fit', model), 1);
-console.log(`\nGeometric mean: ${figure(product ** (1 / models.length))}× model.fit.`);
+// One slow gradient of stock TensorFlow.js decides the attention model's ratio.
+const typical = models.filter((model) => model !== 'attention');
+const mean = geometricMean(typical.map((model) => lead('model.fit', model)));
+console.log(`\nGeometric mean, without attention: ${figure(mean)}× model.fit.`);
 console.log(
   `PyTorch's eager step on the CNN: ${duration(median('PyTorch', 'cnn'))}, ` +
     `so the Runner is ${figure(lead('PyTorch', 'cnn'))}× as fast.`,

@@ -2,7 +2,7 @@
 // `main.js [SECONDS] [ROUNDS] [PATTERN]` changes how long and how often each is measured, and which.
 import { runJson } from '../../children.js';
 import { runPeer } from '../../peers.js';
-import { duration, figure, percentile, printTable } from '../../report.js';
+import { duration, figure, geometricMean, percentile, printTable } from '../../report.js';
 import type { Cost, LengthsJob } from './lengths.js';
 import type { Job, Timing } from './measure.js';
 import { WORKLOADS } from './models.js';
@@ -96,7 +96,7 @@ if (timings.length > 0) {
       const times = `${figure(lead)}×`;
       rows[row][name] = own === peers ? `${duration(timings[row].ours[own])} (${times})` : times;
     });
-    means[name] = `${figure(leads.reduce((a, b) => a * b) ** (1 / leads.length))}×`;
+    means[name] = `${figure(geometricMean(leads))}×`;
   }
   printTable("Our time, and our speed over PyTorch's", [...rows, means]);
 }
