@@ -2,7 +2,7 @@ import type * as tf from '@tensorflow/tfjs';
 import type { LayerState, LayerStates } from '../corrections/layers/layer-state.js';
 import type { Cluster } from '../distributed/cluster.js';
 import type { Freezing } from '../step/freezing.js';
-import type { Step } from '../step/step.js';
+import type { Stepper } from '../step/step.js';
 import { assignValues } from '../step/tensors.js';
 import type { Weight, WeightSet } from '../step/weights.js';
 import { copyOut } from './copies.js';
@@ -30,7 +30,7 @@ export interface Trained {
   readonly freezing: Freezing;
   readonly layerStates: LayerStates;
   readonly optimizer: tf.Optimizer;
-  readonly step: Step;
+  readonly step: Stepper;
   readonly hooks: { readonly stateful: ReadonlyMap<string, Stateful> };
 }
 

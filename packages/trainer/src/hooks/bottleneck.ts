@@ -27,18 +27,18 @@ export class Bottleneck {
       this.#iters++;
       this.#seconds += seconds;
       this.#dataSeconds += context.dataTime;
-      if (!this.#judge(context, STRETCH)) return;
+      if (!this.#report(context, STRETCH)) return;
     }
     this.#iters = this.#seconds = this.#dataSeconds = 0;
     this.#hookTimes = new Map(context.hookTimes);
   }
 
   finish(context: AnyContext): void {
-    if (!this.#hasSpoken) this.#judge(context, LAST_STRETCH);
+    if (!this.#hasSpoken) this.#report(context, LAST_STRETCH);
   }
 
   /** Says whether the stretch was long enough to be judged. */
-  #judge({ hookTimes, logger }: AnyContext, least: typeof STRETCH): boolean {
+  #report({ hookTimes, logger }: AnyContext, least: typeof STRETCH): boolean {
     if (this.#iters < least.iters || this.#seconds < least.seconds) return false;
     const report = (culprit: string, seconds: number, advice: string): void => {
       if (seconds <= Math.max(this.#seconds / 2, LEAST_SECONDS * this.#iters)) return;

@@ -6,7 +6,7 @@ import * as v from 'valibot';
 import { BoxDetector, type BoxDetectorOptions } from '../detection/box-detector.js';
 import type { CocoAnnotations } from '../detection/evaluation/coco-json.js';
 import type { Shaped } from '../detection/head-outputs.js';
-import type * as Judging from '../detection/worker/evaluate.js';
+import type * as Evaluation from '../detection/worker/evaluate.js';
 import { FileThread, type Remote } from '../run-directory/file-thread.js';
 import type { AnyContext, StepContext, TensorBatch } from '../runner/context.js';
 import { type HookOptions, priorityOption } from '../runner/hook.js';
@@ -16,7 +16,7 @@ import { gatherSets, type PerSet } from './per-set.js';
 import { partsByName, readTensors } from './step-parts.js';
 
 /** What a {@link CocoHook} evaluates. Each array is a tensor or `{ data, shape }`. */
-export type CocoInput = Judging.JudgedBatch<tf.Tensor | Shaped>;
+export type CocoInput = Evaluation.EvaluationBatch<tf.Tensor | Shaped>;
 
 /** The options of a {@link CocoHook}. */
 export interface CocoOptions<Batch = TensorBatch, Out = Outputs> extends HookOptions {
@@ -63,11 +63,11 @@ const schema = v.strictObject({
  */
 export class CocoHook<Batch = TensorBatch, Out = Outputs> {
   readonly priority: number;
-  readonly #file: Judging.TruthFile | undefined;
+  readonly #file: Evaluation.TruthFile | undefined;
   readonly #detector: BoxDetectorOptions;
   readonly #select: (context: StepContext<Batch, Out>) => CocoInput;
   #thread = new FileThread();
-  #images: PerSet<Judging.JudgedImage[]> = new Map();
+  #images: PerSet<Evaluation.EvaluationImage[]> = new Map();
   /** The batch that the worker has, while the next is computed. */
   #finding: Promise<void> | undefined;
 
@@ -105,7 +105,7 @@ export class CocoHook<Batch = TensorBatch, Out = Outputs> {
       const images = this.#images.get(valSet) ?? [];
       this.#images.set(valSet, images);
       this.#finding = this.#worker()
-        .findBoxes(batch as Judging.JudgedBatch<Shaped>, this.#detector)
+        .findBoxes(batch as Evaluation.EvaluationBatch<Shaped>, this.#detector)
         .then((found) => void images.push(...found));
       // A failure is thrown where this is next awaited.
       this.#finding.catch(() => {});
@@ -115,8 +115,9 @@ export class CocoHook<Batch = TensorBatch, Out = Outputs> {
   async afterValEpoch(context: AnyContext): Promise<void> {
     await this.#finding;
     for (const [set, ranks] of gatherSets(context, this.#images)) {
-      const judged = context.rank === 0 ? await this.#worker().judge(ranks.flat(), this.#file) : {};
-      const [metrics] = context.gather(judged);
+      const figures =
+        context.rank === 0 ? await this.#worker().evaluateImages(ranks.flat(), this.#file) : {};
+      const [metrics] = context.gather(figures);
       for (const key in metrics) context.valMetrics[metricKey(set, key)] = metrics[key];
     }
     this.#images = new Map();
@@ -129,7 +130,7 @@ export class CocoHook<Batch = TensorBatch, Out = Outputs> {
     this.#thread = new FileThread();
   }
 
-  #worker(): Remote<typeof Judging> {
+  #worker(): Remote<typeof Evaluation> {
     return this.#thread.load(JUDGING);
   }
 }

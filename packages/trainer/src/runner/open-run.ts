@@ -19,7 +19,7 @@ import { Executor } from '../step/executor.js';
 import { Freezing } from '../step/freezing.js';
 import { GradientStep } from '../step/gradient-step.js';
 import { baseRateOf } from '../step/optimizer.js';
-import type { Step } from '../step/step.js';
+import type { Stepper } from '../step/step.js';
 import { WeightSet } from '../step/weights.js';
 import { runsAhead } from '../trace/lazy/lazy-backend.js';
 import { Activity } from './activity.js';
@@ -27,7 +27,7 @@ import { Background } from './background.js';
 import type { Ending } from './ending.js';
 import type { HookList } from './hook-list.js';
 import { refuse, type Settings } from './options.js';
-import { Progress } from './progress.js';
+import { RunProgress } from './progress.js';
 import type { Run } from './run.js';
 import { RunLogs } from './run-logs.js';
 import type { ValSet } from './val-sets.js';
@@ -109,7 +109,7 @@ export async function openRun(opening: Opening): Promise<Run> {
   else await shareWeights(cluster, weightSet.all);
 
   const epochLength = settings.stepsPerEpoch ?? (train && lengthOf(train, cluster.worldSize));
-  const progress = new Progress(
+  const progress = new RunProgress(
     { ...settings, epochLength, validates: valSets.length > 0 },
     snapshot?.progress ?? (job.after && progressAt(job.after)),
   );
@@ -188,7 +188,7 @@ function createStep(
   weights: WeightSet,
   cluster: Cluster,
   executor: Executor,
-): Step {
+): Stepper {
   const { loss, trainStep, valStep } = settings;
   return loss
     ? new GradientStep({ ...settings, loss }, weights, cluster, executor)

@@ -23,7 +23,7 @@ export interface Limits {
 }
 
 /** How far a run has come, and so when it validates and ends. */
-export class Progress {
+export class RunProgress {
   readonly limits: Limits;
   #epoch = 0;
   #iter = 0;

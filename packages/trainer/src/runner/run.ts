@@ -8,7 +8,7 @@ import type { Background } from './background.js';
 import type { Ending } from './ending.js';
 import type { HookList } from './hook-list.js';
 import type { Settings } from './options.js';
-import type { Progress } from './progress.js';
+import type { RunProgress } from './progress.js';
 import type { RunLogs } from './run-logs.js';
 import type { ValSet } from './val-sets.js';
 
@@ -25,7 +25,7 @@ export interface Run extends Trained {
   readonly classes: readonly string[] | undefined;
   /** The user's data for each checkpoint, as JSON. */
   readonly metadata: string | undefined;
-  readonly progress: Progress;
+  readonly progress: RunProgress;
   readonly activity: Activity;
   readonly background: Background;
   readonly ending: Ending;

@@ -3,7 +3,7 @@ import { keepingConstraints } from '../corrections/layers/constraints.js';
 import type { Executor } from './executor.js';
 import { keepOutputs, type Outputs } from './outputs.js';
 import { withSeed } from './random.js';
-import type { Step, StepFunction, StepRequest } from './step.js';
+import type { StepFunction, Stepper, StepRequest } from './step.js';
 import { release, retain } from './tensors.js';
 import type { WeightSet } from './weights.js';
 
@@ -13,7 +13,7 @@ export function customStep(
   valStep: StepFunction<unknown, unknown> | undefined,
   weights: WeightSet,
   executor: Executor,
-): Step {
+): Stepper {
   const run = (name: string, step: typeof valStep, { batch, info, seed }: StepRequest): Outputs =>
     // A `trainStep` has no required outputs, so it may return nothing.
     withSeed(seed, () => keepOutputs(name, step?.(batch, info) ?? {}));

@@ -8,7 +8,7 @@ import type { Executor } from './executor.js';
 import { GradientSum, type Gradients } from './gradient-sum.js';
 import { keepOutputs, type Outputs } from './outputs.js';
 import { withSeed } from './random.js';
-import type { Step, StepFunction, StepRequest } from './step.js';
+import type { StepFunction, Stepper, StepRequest } from './step.js';
 import { isScalar, release, retain } from './tensors.js';
 import { Update, type UpdateOptions } from './update.js';
 import type { Weight, WeightSet } from './weights.js';
@@ -28,7 +28,7 @@ interface State {
 }
 
 /** The step of a user who gives a `loss` function: the runner does the backward pass. */
-export class GradientStep implements Step {
+export class GradientStep implements Stepper {
   readonly #loss: Options['loss'];
   readonly #accumulate: number;
   readonly #weights: WeightSet;

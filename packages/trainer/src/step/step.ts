@@ -28,7 +28,7 @@ export interface StepRequest {
 }
 
 /** The way in which a run turns batches into outputs and updates. */
-export interface Step {
+export interface Stepper {
   train(request: StepRequest): Outputs | Promise<Outputs>;
   validate(request: StepRequest): Outputs;
   /** Applies any gradients that are still being accumulated. */

@@ -1,5 +1,6 @@
 import type { Program } from '../device.js';
-import type { Graph, Spec } from '../graph.js';
+import type { Spec } from '../graph.js';
+import { interpret } from '../interpret.js';
 import { Builder } from './hlo/builder.js';
 import type { Operand } from './hlo/operand.js';
 import { elementTypeOf } from './hlo/types.js';
@@ -26,38 +27,15 @@ export function programText({ graph, feeds }: Program, tf32: boolean): string {
     end += feed.words;
     return unpack((packed as Operand).sliceAxis(0, end - feed.words, feed.words), specs[index]);
   });
-  const outputs = lowerGraph(builder, graph, inputs, false);
+  const outputs = interpret(graph, inputs, {
+    constant: (elements, { dtype, shape }) =>
+      builder.constant(elements, elementTypeOf(dtype), shape),
+    kernel: (call, operands, mixed) => lowerKernel(builder, call, operands, mixed),
+  });
   return builder.finish(outputs.map((each) => (each.type === 'bf16' ? each.cast('f32') : each)));
 }
 
 function unpack(words: Operand, { shape, dtype, size }: Spec): Operand {
   const elements = dtype === 'bool' ? words.cast('i1') : words.bitcast(elementTypeOf(dtype));
   return words.size === size ? elements.reshape(shape) : elements.reshape([]).broadcastTo(shape);
-}
-
-function lowerGraph(
-  builder: Builder,
-  graph: Graph,
-  inputs: Operand[],
-  isMixed: boolean,
-): Operand[] {
-  const values: Operand[] = [];
-  let nextInput = 0;
-  for (const instruction of graph.instructions) {
-    if (instruction.kind === 'input') values.push(inputs[nextInput++]);
-    else if (instruction.kind === 'constant') {
-      const { elements, spec } = instruction;
-      values.push(builder.constant(elements, elementTypeOf(spec.dtype), spec.shape));
-    } else {
-      const { op } = instruction;
-      const operands = instruction.inputs.map((slot) => values[slot]);
-      const mixed = isMixed || instruction.mixed;
-      const outputs =
-        op.kind === 'graph'
-          ? lowerGraph(builder, op.graph, operands, mixed)
-          : lowerKernel(builder, op.call, operands, mixed);
-      for (const output of outputs) values.push(output);
-    }
-  }
-  return graph.outputs.map((slot) => values[slot]);
 }

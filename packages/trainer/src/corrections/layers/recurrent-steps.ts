@@ -40,7 +40,7 @@ interface Recurrence {
 }
 
 /** Gives the output, followed by the next states, for the input at one time. */
-export type Step = (time: number, states: Tensor[]) => Tensor[];
+type TimeStep = (time: number, states: Tensor[]) => Tensor[];
 
 const RECURRENCES: Record<string, Recurrence> = {
   SimpleRNNCell: {
@@ -96,7 +96,7 @@ export function stepsOver(
   cell: PlainCell,
   sequence: Tensor,
   [inputMask, stateMask]: (Tensor | undefined)[],
-): Step {
+): TimeStep {
   const { parts, step } = RECURRENCES[cell.getClassName()];
   const [length, batch, features] = sequence.shape as number[];
   const cut = (weight: tf.LayerVariable): Tensor[] =>

@@ -10,13 +10,13 @@ import { type LabelledBox, type SceneBatch, toLists } from '../scene.js';
 type Id = number | string;
 
 /** A batch to evaluate: a head's raw outputs or `detections`, and `groundTruth` or `imageIds`. */
-export interface JudgedBatch<Part> extends Omit<SceneBatch<Part>, 'images'> {
+export interface EvaluationBatch<Part> extends Omit<SceneBatch<Part>, 'images'> {
   /** Each image's id in the annotation file. */
   imageIds?: Part | readonly Id[];
 }
 
 /** The boxes of one image, as {@link COLUMNS} numbers each, which cross threads quickly. */
-export interface JudgedImage {
+export interface EvaluationImage {
   id: Id | undefined;
   found: Float64Array;
   truth: Float64Array | undefined;
@@ -32,7 +32,10 @@ export interface TruthFile {
 const COLUMNS = 6;
 
 /** Finds each image's detections, in the pixels of the original image. */
-export function findBoxes(batch: JudgedBatch<Shaped>, detector: BoxDetectorOptions): JudgedImage[] {
+export function findBoxes(
+  batch: EvaluationBatch<Shaped>,
+  detector: BoxDetectorOptions,
+): EvaluationImage[] {
   const { detections, groundTruth, imageInfo, imageIds } = batch;
   const found = detections
     ? toLists(
@@ -57,8 +60,8 @@ export function findBoxes(batch: JudgedBatch<Shaped>, detector: BoxDetectorOptio
 }
 
 /** COCO's figures for the images, by name. A figure with no ground-truth object is left out. */
-export async function judge(
-  images: JudgedImage[],
+export async function evaluateImages(
+  images: EvaluationImage[],
   file?: TruthFile,
 ): Promise<Record<string, number>> {
   const truth = file ? await truthInFile(images, file) : truthOfBatches(images);
@@ -73,7 +76,7 @@ export async function judge(
   return Object.fromEntries(Object.entries(metrics).filter(([, value]) => value >= 0));
 }
 
-function truthOfBatches(images: JudgedImage[]): CocoAnnotations {
+function truthOfBatches(images: EvaluationImage[]): CocoAnnotations {
   const annotations = images.flatMap(({ truth }, index) => unpack(truth as Float64Array, index));
   return {
     images: images.map((_, id) => ({ id })),
@@ -83,7 +86,7 @@ function truthOfBatches(images: JudgedImage[]): CocoAnnotations {
 }
 
 /** Only the images that were seen count, so that part of a data set can be evaluated. */
-async function truthInFile(images: JudgedImage[], file: TruthFile): Promise<CocoAnnotations> {
+async function truthInFile(images: EvaluationImage[], file: TruthFile): Promise<CocoAnnotations> {
   const whole = await fromJson(file.annotations);
   checkForms(whole, []);
   const known = placesOf(whole.images);

@@ -1,6 +1,7 @@
 import type * as tf from '@tensorflow/tfjs';
 import type { Program } from '../../device.js';
-import type { Graph } from '../../graph.js';
+import type { Elements, Spec } from '../../graph.js';
+import { interpret } from '../../interpret.js';
 import { lowerKernel } from '../lowerings/table.js';
 import { Builder, type ElementType, type Node, type Output } from './builder.js';
 import { mergeProducts } from './merge-products.js';
@@ -29,8 +30,12 @@ export function planOf({ graph, feeds }: Program, hasOneDnn: boolean): Plan {
   });
   const inputs = operands.map(({ stored }) => stored);
 
+  const results = interpret(graph, operands, {
+    constant: (elements, spec) => constant(builder, elements, spec),
+    kernel: (call, given) => lowerKernel(builder, call, given),
+  });
   const taken = new Set(inputs);
-  const outputs = lowerGraph(builder, graph, operands).map(({ output }) => {
+  const outputs = results.map(({ output }) => {
     let own = output;
     while (taken.has(own)) own = builder.op('Identity', [own], own);
     taken.add(own);
@@ -40,27 +45,10 @@ export function planOf({ graph, feeds }: Program, hasOneDnn: boolean): Plan {
   return { inputs, nodes: neededNodes(builder, outputs), outputs, lastId: builder.lastId };
 }
 
-function lowerGraph(builder: Builder, graph: Graph, inputs: Operand[]): Operand[] {
-  const values: Operand[] = [];
-  let nextInput = 0;
-  for (const instruction of graph.instructions) {
-    if (instruction.kind === 'input') values.push(inputs[nextInput++]);
-    else if (instruction.kind === 'constant') {
-      const { elements, spec } = instruction;
-      const numbers = typeof elements === 'number' ? [elements] : withoutRepeats(elements);
-      const type = { shape: numbers.length === 1 ? [] : spec.shape, dtype: spec.dtype as never };
-      values.push(new Operand(builder, builder.constant(numbers, type)).broadcastTo(spec.shape));
-    } else {
-      const { op } = instruction;
-      const operands = instruction.inputs.map((slot) => values[slot]);
-      const outputs =
-        op.kind === 'graph'
-          ? lowerGraph(builder, op.graph, operands)
-          : lowerKernel(builder, op.call, operands);
-      for (const output of outputs) values.push(output);
-    }
-  }
-  return graph.outputs.map((slot) => values[slot]);
+function constant(builder: Builder, elements: Elements, { shape, dtype }: Spec): Operand {
+  const numbers = typeof elements === 'number' ? [elements] : withoutRepeats(elements);
+  const type = { shape: numbers.length === 1 ? [] : shape, dtype: dtype as ElementType };
+  return new Operand(builder, builder.constant(numbers, type)).broadcastTo(shape);
 }
 
 /** One number, if all are the same. `tf.zeros` gives a small tensor element by element. */
