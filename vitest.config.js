@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
@@ -7,6 +8,8 @@ const root = import.meta.dirname;
 export default defineConfig({
   test: {
     setupFiles: [join(root, 'harness/vitest-setup.js')],
+    // The default leaves a core idle, which on two cores is half of them.
+    maxWorkers: availableParallelism(),
     testTimeout: 120_000,
     hookTimeout: 600_000,
     reporters: ['default', 'json'],

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import which from 'which';
+import { whileLocked } from './lock.js';
 
 /** The root of the checkout. */
 export const ROOT_DIR: string = join(import.meta.dirname, '../..');
@@ -28,20 +29,18 @@ export function condaEnvironment(name: string, packages: string[]): string {
   // Written last, so that an interrupted install is done again.
   const receipt = join(prefix, 'packages.txt');
   const wanted = packages.join('\n');
-  if (!existsSync(receipt) || readFileSync(receipt, 'utf8') !== wanted) {
+  const isInstalled = (): boolean =>
+    existsSync(receipt) && readFileSync(receipt, 'utf8') === wanted;
+  if (!isInstalled()) {
     if (!conda) throw new Error(`Cannot install ${name}: ${NO_CONDA}`);
-    rmSync(prefix, { recursive: true, force: true });
-    const channel = ['--override-channels', '--channel', 'conda-forge'];
-    execFileSync(conda, [
-      'create',
-      '--yes',
-      '--quiet',
-      '--prefix',
-      prefix,
-      ...channel,
-      ...packages,
-    ]);
-    writeFileSync(receipt, wanted);
+    // Test files run side by side, and several may want the same packages.
+    whileLocked(`${prefix}.lock`, () => {
+      if (isInstalled()) return;
+      rmSync(prefix, { recursive: true, force: true });
+      const options = ['--yes', '--quiet', '--override-channels', '--channel', 'conda-forge'];
+      execFileSync(conda, ['create', '--prefix', prefix, ...options, ...packages]);
+      writeFileSync(receipt, wanted);
+    });
   }
   return join(prefix, 'bin');
 }
