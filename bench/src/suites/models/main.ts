@@ -5,44 +5,41 @@ import { runPeer } from '../../peers.js';
 import { duration, figure, geometricMean, percentile, printTable } from '../../report.js';
 import type { Cost, LengthsJob } from './lengths.js';
 import type { Job, Timing } from './measure.js';
-import { WORKLOADS } from './models.js';
+import { WORKLOADS, type Workload } from './models.js';
 
 const [seconds = '2', rounds = '3', pattern = ''] = process.argv.slice(2);
 const chosen = (table: object): string[] =>
   Object.keys(table).filter((name) => new RegExp(pattern).test(name));
 
+const LSTM: Workload = { kind: 'lstm', batchSize: 16, length: null, width: 64, depth: 1 };
+
+const TRANSFORMER: Workload = {
+  kind: 'transformer',
+  batchSize: 8,
+  length: null,
+  width: 64,
+  depth: 2,
+  vocabulary: 500,
+};
+
 const CHANGING_LENGTHS: Record<string, LengthsJob> = {
   'LSTM, 4 lengths from 340, 24 steps': {
-    workload: { kind: 'lstm', batchSize: 16, length: null, width: 64, depth: 1 },
+    workload: LSTM,
     lengths: { shortest: 340, count: 4 },
     steps: 24,
   },
   'LSTM, 60 lengths from 40, each once': {
-    workload: { kind: 'lstm', batchSize: 16, length: null, width: 64, depth: 1 },
+    workload: LSTM,
     lengths: { shortest: 40, count: 60 },
     steps: 60,
   },
   'transformer, 40 lengths from 16, 200 steps': {
-    workload: {
-      kind: 'transformer',
-      batchSize: 8,
-      length: null,
-      width: 64,
-      depth: 2,
-      vocabulary: 500,
-    },
+    workload: TRANSFORMER,
     lengths: { shortest: 16, count: 40 },
     steps: 200,
   },
   'transformer, 100 lengths from 16, each once': {
-    workload: {
-      kind: 'transformer',
-      batchSize: 8,
-      length: null,
-      width: 64,
-      depth: 2,
-      vocabulary: 500,
-    },
+    workload: TRANSFORMER,
     lengths: { shortest: 16, count: 100 },
     steps: 100,
   },

@@ -50,6 +50,9 @@ export type Op = Signature & { readonly id: number } & (
     | { readonly kind: 'graph'; readonly graph: Graph }
   );
 
+/** A power with a whole exponent up to this one is compiled for that exponent. */
+export const MAX_LITERAL_EXPONENT = 4;
+
 let lastOpId = 0;
 
 export function nextOpId(): number {

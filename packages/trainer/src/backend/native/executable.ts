@@ -13,14 +13,14 @@ export class Executable {
   runs = 0;
   readonly #binding: Binding;
   readonly #feeds: Feed[];
-  #run: RunPlan;
+  readonly #opByOp: RunPlan;
   #session: Session | undefined;
 
   constructor(binding: Binding, plan: Plan, feeds: Feed[]) {
     this.#binding = binding;
     this.plan = plan;
     this.#feeds = feeds;
-    this.#run = opByOp(binding, plan);
+    this.#opByOp = opByOp(binding, plan);
   }
 
   get hasSession(): boolean {
@@ -50,7 +50,7 @@ export class Executable {
 
   run(inputs: number[]): number[] {
     this.runs++;
-    return this.#run(inputs);
+    return (this.#session?.run ?? this.#opByOp)(inputs);
   }
 
   /**
@@ -84,7 +84,6 @@ export class Executable {
       throw error;
     }
     this.#session = session;
-    this.#run = session.run;
   }
 
   #unpack(words: Int32Array, { shape, dtype }: Output): number {

@@ -71,7 +71,7 @@ export const WASM: Kernels = {
     ) as never;
   },
 
-  // These are plain loops, some thirty times slower than the ops that they can be made of.
+  // These are plain loops, many times slower than the ops that they can be made of.
   [CONV_2D.input]: (call, stock) => SHARED[CONV_2D.input](call, stock) ?? conv2dBackpropInput(call),
   BatchMatMul: (call, stock) =>
     (call.inputs.a.dtype === 'float32' ? bySingleMatrices(call) : undefined) ?? matMul(call, stock),

@@ -1,7 +1,7 @@
 // The kernels of a lazy backend. Nearly all of them only note the call.
 import * as tf from '@tensorflow/tfjs';
 import { DeviceKernel } from '../../backend/device.js';
-import { type Op, specOf } from '../../backend/graph.js';
+import { MAX_LITERAL_EXPONENT, type Op, specOf } from '../../backend/graph.js';
 import { hostKernel } from '../../corrections/kernels/host-kernel.js';
 import type { Value } from '../value.js';
 import { type LazyBackend, SMALL } from './lazy-backend.js';
@@ -14,9 +14,6 @@ type Shortcut = (backend: LazyBackend, inputs: Inputs, attrs: never) => Result |
 
 /** These give a list even when it has one tensor. */
 const LIST_KERNELS = ['SplitV', 'Unpack'];
-
-/** A power with a whole exponent up to this one is compiled for that exponent. */
-const MAX_LITERAL_EXPONENT = 4;
 
 /** These need no work from any device. */
 const SHARING: Record<string, Shortcut> = {

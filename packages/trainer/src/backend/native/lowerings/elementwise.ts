@@ -1,13 +1,12 @@
 import type * as tf from '@tensorflow/tfjs';
 import { FusedKernel } from '../../../corrections/fused-kernels.js';
+import { MAX_LITERAL_EXPONENT } from '../../graph.js';
 import { add, binary, cast, clip, mul, select, sub } from '../graph/arithmetic.js';
 import { elementwise, type Operand } from '../graph/operand.js';
 import { float, forEachOp, type Lower, type Lowerings, numeric, only } from './lowering.js';
 
 /** Any normal float above 0 is at least 1 after a product with this. */
 const HUGE = 2 ** 126;
-/** Powers up to this one are multiplied out. `Pow` takes as long as a hundred products. */
-const MAX_EXPONENT = 4;
 
 const relu = (x: Operand): Operand => elementwise('Relu', [x]);
 
@@ -83,9 +82,10 @@ export const ELEMENTWISE: Lowerings = {
   ...forEachOp('Sub Maximum Minimum SquaredDifference', ofNumbers),
   ...forEachOp('RealDiv FloorDiv Atan2', ofFloats),
   Mod: ofFloats('FloorMod'),
+  // Small powers are multiplied out. `Pow` takes as long as a hundred products.
   Pow({ a, b }) {
     const exponent = b.uniform ?? 0;
-    if (!(Number.isInteger(exponent) && exponent >= 1 && exponent <= MAX_EXPONENT))
+    if (!(Number.isInteger(exponent) && exponent >= 1 && exponent <= MAX_LITERAL_EXPONENT))
       return binary('Pow', float(a), b);
     return mul(new Array<Operand>(exponent).fill(a).reduce(mul), a.like(1, b.shape));
   },
