@@ -93,6 +93,7 @@ export async function imageFolder(
   const data: PictureSet = {
     ...sharePaths(paths),
     labels: Int32Array.from(labels),
+    plainSums: new Uint32Array(new SharedArrayBuffer(4 * paths.length)),
     framing: { height, width, fit, leastArea },
     finishing: { randomShift, randomFlip, mean, std },
     forksDecoder: workersOf(rest) > Number(process.env.UV_THREADPOOL_SIZE ?? USUAL_LIBUV_THREADS),

@@ -2,22 +2,10 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from
 import { basename, dirname, join } from 'node:path';
 import { scratchDir, waitFor } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
-import fc from 'fast-check';
-import sharp from 'sharp';
 import { expect, onTestFinished, test } from 'vitest';
-import { decodeSmall } from '../../dist/data/worker/decode-small.js';
 import { findCheckpoint, imageFolder, loadMetadata, Runner } from '../../dist/index.js';
 import { linear, range, run } from '../fixtures.ts';
-
-/** A picture whose pixels are a function of their place. */
-function paint(height, width, colourAt) {
-  const pixels = range(height * width).flatMap((at) =>
-    colourAt(Math.floor(at / width), at % width),
-  );
-  return sharp(Buffer.from(pixels), {
-    raw: { height, width, channels: pixels.length / height / width },
-  });
-}
+import { paint } from './paint.ts';
 
 const plain = (...colour) => paint(16, 16, () => colour);
 const dot = await plain(9, 9, 9).png().toBuffer();
@@ -160,37 +148,6 @@ test.each([{}, { fit: 'cover', randomCrop: 1 }])(
   },
 );
 
-test('tiny files are decoded to the pixels that sharp gives', async () => {
-  const encoders = [
-    [0, (picture) => picture.png({ adaptiveFiltering: true })],
-    [0, (picture) => picture.toColourspace('b-w').png({ progressive: true })],
-    [2, (picture) => picture.toColourspace('b-w').jpeg()],
-    [5, (picture) => picture.jpeg({ quality: 95 })],
-    [5, (picture) => picture.jpeg({ chromaSubsampling: '4:4:4' })],
-  ];
-  const side = fc.integer({ min: 5, max: 40 });
-  const bytes = fc.uint8Array({ minLength: 50, maxLength: 99 });
-  await fc.assert(
-    fc.asyncProperty(
-      side,
-      side,
-      bytes,
-      fc.constantFrom(...encoders),
-      async (height, width, noise, [gap, encode]) => {
-        const colourAt = (y, x) =>
-          [0, 1, 2].map((channel) => noise[(7 * y + 3 * x + channel) % noise.length]);
-        const file = await encode(paint(height, width, colourAt)).toBuffer();
-        const wanted = await sharp(file).toColourspace('srgb').raw().toBuffer();
-        const got = decodeSmall(file, height, width);
-        expect(got).toHaveLength(wanted.length);
-        expect(
-          Math.max(...wanted.map((level, at) => Math.abs(level - got[at]))),
-        ).toBeLessThanOrEqual(gap);
-      },
-    ),
-  );
-});
-
 /** Red says how far down a pixel is, and green how far across, in 256ths. */
 const ramp = (height, width) =>
   paint(height, width, (y, x) => [(256 * y) / height, (256 * x) / width, 255]).png();
@@ -260,7 +217,7 @@ test('with more workers than libuv has threads, processes decode alike and end w
       )
       .filter((pid) => readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('decoder-main'));
   const root = await folderOf({
-    'a/a.png': ramp(64, 48),
+    'a/a.webp': ramp(64, 48).webp(),
     'b/b.png': ramp(20, 90),
     'c/c.jpg': '<html>',
   });

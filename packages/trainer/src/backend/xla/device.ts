@@ -1,5 +1,6 @@
 import { fromPlainError } from '@pkg/shared/errors';
 import type * as tf from '@tensorflow/tfjs';
+import { copyShared } from '../copy-shared.js';
 import type { Device, KernelTraits, Program } from '../device.js';
 import type { KernelCall, Spec } from '../graph.js';
 import { borrow } from '../loans.js';
@@ -108,7 +109,7 @@ export class XlaDevice implements Device {
     const { nextBatch } = this.#thread;
     const isLent = borrow(values, () => this.#thread.isDone(nextBatch));
     const block = isLent ? values.buffer : this.#staging.take(byteLength);
-    if (!isLent) new View(block as never, 0, size).set(values);
+    if (!isLent) copyShared(new View(block as never, 0, size), values);
     const bytes = new Uint8Array(block, isLent ? values.byteOffset : 0, byteLength);
     const buffer = ++this.#lastBuffer;
     this.#push({ kind: 'upload', buffer, bytes, shape, dtype: dtype as NumericType });

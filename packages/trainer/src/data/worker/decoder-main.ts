@@ -1,12 +1,14 @@
 // The program of a decoder's process. It ends when its channel closes.
+
+import { decodeAny } from './decode-any.js';
 import type { Reply } from './decoder-process.js';
-import { type Resizing, resize } from './resize.js';
+import type { Decoding } from './framing.js';
 
 // A terminal or scheduler signals the whole process group, and the run still has a step to finish.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
 
-process.on('message', async (job: Resizing) => {
-  const reply: Reply = await resize(job).then(
+process.on('message', async (job: Decoding) => {
+  const reply: Reply = await decodeAny(job).then(
     (pixels) => ({ pixels }),
     (error) => ({ error }),
   );

@@ -1,5 +1,6 @@
 import { types } from 'node:util';
 import { describe } from '@pkg/shared/text';
+import { copyShared } from '../../backend/copy-shared.js';
 import { SKEW } from '../../backend/native/uploads.js';
 import {
   ARRAYS,
@@ -103,7 +104,7 @@ export class Stack {
           column = { data, shape: [this.#size, ...numbers.shape] };
         }
         checkAlike(key, numbers, { ...first, shape: column.shape.slice(1) }, 0);
-        column.data.set(numbers.data, row++ * numbers.data.length);
+        copyShared(column.data, numbers.data, row++ * numbers.data.length);
       },
       finish: () => ({ [key]: column }),
     };
@@ -142,7 +143,7 @@ function padded(key: string, stacking: Stacking, allocate: Allocate): ColumnBuil
       const shape = [length, ...rows[0].shape.slice(1)];
       const width = sizeOf(shape);
       const data = allocate(rows[0].dtype, rows.length * width).fill(pad[key]);
-      for (const [index, row] of rows.entries()) data.set(row.data, index * width);
+      for (const [index, row] of rows.entries()) copyShared(data, row.data, index * width);
       return {
         [key]: { data, shape: [rows.length, ...shape] },
         [lengthKeyOf(key)]: { data: lengths, shape: [rows.length] },

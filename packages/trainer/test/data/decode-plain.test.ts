@@ -1,0 +1,207 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { scratchDir } from '@pkg/harness';
+import fc from 'fast-check';
+import sharp from 'sharp';
+import { expect, test } from 'vitest';
+import { decodeAny } from '../../dist/data/worker/decode-any.js';
+import { decodePlain } from '../../dist/data/worker/decode-plain.js';
+import { imageFolder } from '../../dist/index.js';
+import { range } from '../fixtures.ts';
+import { paint } from './paint.ts';
+
+const WHOLE = { height: 1, width: 1, down: 0.5, across: 0.5 };
+const jobOf = (file, height, width, fit = 'fill', crop = WHOLE) => ({
+  file,
+  framing: { height, width, fit },
+  crop,
+});
+
+/** What `decodePlain` gives, as RGB. */
+async function quickly(job, plainSum = new Uint32Array(1)) {
+  const bytes = await decodePlain(job, plainSum);
+  if (!bytes) return undefined;
+  const pixels = job.framing.height * job.framing.width;
+  const channels = bytes.length / pixels;
+  return range(3 * pixels).map(
+    (at) => bytes[channels * Math.floor(at / 3) + (channels > 2 ? at % 3 : 0)],
+  );
+}
+
+const gapsOf = (got, wanted) => got.map((level, at) => Math.abs(level - wanted[at]));
+const mean = (values) => values.reduce((a, b) => a + b) / values.length;
+const noisy = (height, width, noise) =>
+  paint(height, width, (y, x) => range(3).map((at) => noise[(7 * y + 3 * x + at) % noise.length]));
+const smooth = (height, width) =>
+  paint(height, width, (y, x) => [(200 * y) / height, (200 * x) / width, 90]);
+const side = fc.integer({ min: 5, max: 40 });
+const noises = fc.uint8Array({ minLength: 50, maxLength: 99 });
+
+test('plain files give the pixels that sharp gives', async () => {
+  const encoders = [
+    [0, (picture) => picture.png({ adaptiveFiltering: true })],
+    [0, (picture) => picture.png({ palette: true, colours: 4 })],
+    [0, (picture) => picture.toColourspace('b-w').png({ progressive: true })],
+    [1, (picture) => picture.ensureAlpha(0.3).png()],
+    [1, (picture) => picture.ensureAlpha(0.3).png({ palette: true })],
+    [1, (picture) => picture.ensureAlpha(0.3).toColourspace('b-w').png()],
+    [2, (picture) => picture.toColourspace('b-w').jpeg()],
+    [5, (picture) => picture.jpeg({ quality: 100, chromaSubsampling: '4:4:4' })],
+    [5, (picture) => picture.jpeg({ chromaSubsampling: '4:4:4', optimiseCoding: false })],
+  ];
+  await fc.assert(
+    fc.asyncProperty(
+      side,
+      side,
+      noises,
+      fc.constantFrom(...encoders),
+      async (height, width, noise, [gap, encode]) => {
+        const job = jobOf(await encode(noisy(height, width, noise)).toBuffer(), height, width);
+        expect(Math.max(...gapsOf(await quickly(job), await decodeAny(job)))).toBeLessThanOrEqual(
+          gap,
+        );
+      },
+    ),
+  );
+});
+
+test("halved colours are sharp's, and on the last row and column as near to the original", async () => {
+  await fc.assert(
+    fc.asyncProperty(side, side, noises, async (height, width, noise) => {
+      const picture = noisy(height, width, noise);
+      const original = await picture.clone().raw().toBuffer();
+      const job = jobOf(await picture.jpeg({ quality: 95 }).toBuffer(), height, width);
+      const [got, wanted] = [await quickly(job), [...(await decodeAny(job))]];
+      // The format does not say how to interpolate there, and the two decoders differ.
+      const isEdge = (_, at) => at >= 3 * width * (height - 1) || at % (3 * width) >= 3 * width - 3;
+      const inner = gapsOf(got, wanted).filter((_, at) => !isEdge(_, at));
+      expect(Math.max(...inner)).toBeLessThanOrEqual(5);
+      const [ours, theirs] = [got, wanted].map((it) => mean(gapsOf(it, original).filter(isEdge)));
+      expect(ours).toBeLessThan(theirs + 1);
+    }),
+  );
+});
+
+test('both decoders take the same part of a picture', async () => {
+  const share = (min) => fc.integer({ min, max: 99 }).map((percent) => percent / 100);
+  const crops = fc.record({
+    height: share(30),
+    width: share(30),
+    down: share(0),
+    across: share(0),
+  });
+  const large = fc.integer({ min: 60, max: 120 });
+  const wanted = fc.integer({ min: 30, max: 50 });
+  await fc.assert(
+    fc.asyncProperty(
+      large,
+      large,
+      wanted,
+      wanted,
+      fc.constantFrom('fill', 'cover'),
+      crops,
+      async (height, width, ...framing) => {
+        const job = jobOf(await smooth(height, width).png().toBuffer(), ...framing);
+        expect(mean(gapsOf(await quickly(job), await decodeAny(job)))).toBeLessThan(1.5);
+      },
+    ),
+    { numRuns: 40 },
+  );
+});
+
+/** A JPEG of 48×40 pixels with a restart marker after each row of blocks, which sharp does not write. */
+async function withRestarts() {
+  const strip = await smooth(16, 40).jpeg({ optimiseCoding: false }).toBuffer();
+  const at = (marker) => strip.indexOf(marker, 0, 'hex');
+  const [head, scan] = [strip.subarray(0, at('ffda')), strip.subarray(at('ffda'), -2)];
+  head.writeUInt16BE(48, at('ffc0') + 5);
+  const row = scan.subarray(14);
+  const parts = [head, 'ffdd00040003', scan, 'ffd0', row, 'ffd1', row, 'ffd9'];
+  return Buffer.concat(parts.map((part) => Buffer.from(part, 'hex')));
+}
+
+test('a JPEG with restart markers is plain, if they are in order', async () => {
+  const job = jobOf(await withRestarts(), 48, 40);
+  expect(mean(gapsOf(await quickly(job), await decodeAny(job)))).toBeLessThan(1);
+  job.file[job.file.lastIndexOf('ffd1', undefined, 'hex') + 1]++;
+  expect(await quickly(job)).toBeUndefined();
+});
+
+test('files that need more than decoding are left to sharp', async () => {
+  const isTaken = async (picture) => !!(await quickly(jobOf(await picture.toBuffer(), 8, 8)));
+  const picture = () => smooth(16, 16);
+  expect(
+    await isTaken(
+      picture()
+        .withExif({ IFD0: { Make: 'x' } })
+        .jpeg(),
+    ),
+  ).toBe(true);
+  const others = {
+    turned: picture().withMetadata({ orientation: 3 }).jpeg(),
+    wideGamut: picture().withIccProfile('p3').jpeg(),
+    cmyk: picture().toColourspace('cmyk').jpeg(),
+    progressive: picture().jpeg({ progressive: true }),
+    deep: picture().toColourspace('rgb16').png(),
+    large: picture().resize(1000, 1000).jpeg(),
+  };
+  for (const [name, other] of Object.entries(others))
+    expect(await isTaken(other), name).toBe(false);
+});
+
+test('no damage that sharp would name is decoded, even if the file was whole before', async () => {
+  const picture = () =>
+    noisy(
+      48,
+      40,
+      range(97).map((at) => at * at),
+    );
+  const files = await Promise.all(
+    [picture().jpeg(), picture().jpeg({ optimiseCoding: false }), picture().png()].map((it) =>
+      it.toBuffer(),
+    ),
+  );
+  files.push(await withRestarts());
+  const patches = fc.oneof(
+    fc.uint8Array({ maxLength: 40 }),
+    fc.nat(200).map((size) => Buffer.alloc(size)),
+  );
+  let refused = 0;
+  await fc.assert(
+    fc.asyncProperty(
+      fc.constantFrom(...files),
+      fc.noBias(fc.nat()),
+      fc.nat(200),
+      patches,
+      async (file, place, cut, patch) => {
+        const plainSum = new Uint32Array(1);
+        expect(await quickly(jobOf(file, 48, 40), plainSum)).toBeDefined();
+        const at = place % file.length;
+        const job = jobOf(
+          Buffer.concat([file.subarray(0, at), patch, file.subarray(at + cut)]),
+          48,
+          40,
+        );
+        if (await decodeAny(job).catch(() => undefined)) return;
+        refused++;
+        expect(await quickly(job, plainSum)).toBeUndefined();
+      },
+    ),
+    { numRuns: 500 },
+  );
+  expect(refused).toBeGreaterThan(250);
+});
+
+test('the pictures of a large batch are not all held at their full size', async () => {
+  const root = scratchDir();
+  mkdirSync(join(root, 'a'));
+  const create = { height: 700, width: 700, channels: 3, background: 'teal' };
+  const file = await sharp({ create }).jpeg().toBuffer();
+  for (const index of range(700)) writeFileSync(join(root, 'a', `${index}.jpg`), file);
+  const folder = await imageFolder(root, { size: 4, batchSize: 700, workers: 1 });
+  const before = process.resourceUsage().maxRSS;
+  await folder.batchesFrom(0, { epoch: 0, seed: 1, rank: 0, worldSize: 1 }).next();
+  await folder.close();
+  // They are 1 GB together.
+  expect((process.resourceUsage().maxRSS - before) / 1024).toBeLessThan(250);
+});
