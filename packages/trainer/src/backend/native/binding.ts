@@ -1,5 +1,5 @@
-// The parts of the native packages that the trainer relies on. They are optional, so their own
-// declarations cannot be imported.
+// The parts of the native packages (tfjs-node and tfjs-node-gpu) that the trainer relies on. The
+// packages are optional, so their own type declarations cannot be imported.
 import * as tf from '@tensorflow/tfjs';
 
 /** TensorFlow's numbers for element types. */
@@ -25,7 +25,7 @@ interface Handle {
 /** The elements of a tensor: numbers, or the bytes of each string. */
 type Values = tf.backend_util.BackendValues;
 
-/** The addon. Every native kernel ends in these calls. */
+/** The package's C++ addon. Every native kernel ends in these calls. */
 export interface Binding {
   readonly TF_Version: string;
   createTensor(shape: number[], dtype: number, values: Values): number;
@@ -39,7 +39,7 @@ export interface Binding {
 
 /** The backend's record of a tensor. */
 interface Stored extends Handle {
-  /** Its elements, until an op needs it and it gets an `id`. */
+  /** The tensor's elements, until an op first needs it. Then it is uploaded and gets an `id`. */
   values: Values | null;
   refCount: number;
 }

@@ -10,22 +10,29 @@ import { describeKernel } from './lowerings/table.js';
 import { hasOneDnn } from './one-dnn.js';
 import { copyUploads } from './uploads.js';
 
-/** Fewer nodes than this run sooner one by one than through a session. */
+/** A plan with fewer nodes than this runs faster op by op than in a session. */
 const MIN_NODES = 20;
 /**
- * Opening a session takes about as long as it saves in this many runs. The first few programs are
- * likely to be a run's steps, and get theirs on trust. Any other must have run this often already.
+ * A session saves as much time in this many runs as it takes to open, so a program must run this
+ * often before it gets one. The first few programs need not wait that long, because they are likely
+ * to be training steps: the wait starts at `MIN_RUNS` and doubles with each open session.
  */
-const RUNS_TO_PAY = 32;
-const FIRST_RUNS_TO_PAY = 2;
-/** A session takes about 9 kB for each node. Beyond the first, those that are open stay within this. */
+const BREAK_EVEN_RUNS = 32;
+const MIN_RUNS = 2;
+/**
+ * The limit on the nodes of all open sessions, which take about 9 kB of memory each. The first
+ * session may exceed it.
+ */
 const MAX_NODES = 30_000;
 
-/** A buffer's id is never 0, which a handle of the addon can be. */
+/** Converts the addon's handle to a `Device` buffer id. A handle can be 0, and an id must not. */
 export const bufferOf = (handle: number): number => (handle < 0 ? handle : handle + 1);
 export const handleOf = (buffer: number): number => (buffer < 0 ? buffer : buffer - 1);
 
-/** Runs programs on native TensorFlow: op by op at first, and in a session once that will pay. */
+/**
+ * Runs programs on native TensorFlow: op by op at first, and in a session once they have run often
+ * enough to repay opening one.
+ */
 export class NativeDevice implements Device {
   readonly isSynchronous = true;
   readonly #native: NativeBackend;
@@ -33,7 +40,10 @@ export class NativeDevice implements Device {
   readonly #hasOneDnn: boolean;
   readonly #executables = new Map<number, Executable>();
   #lastProgram = 0;
-  /** Whether a session has failed. No more are opened until a run's end unloads every program. */
+  /**
+   * Whether a session has failed to open. No more are tried until every program has been unloaded,
+   * as happens when a training run ends.
+   */
   #hasFailed = false;
 
   constructor(native: NativeBackend, warn: (line: string) => void) {
@@ -69,7 +79,7 @@ export class NativeDevice implements Device {
     const executable = this.#executables.get(program) as Executable;
     return executable.withInputs(buffers.map(handleOf), packed, (inputs) => {
       const outputs = executable.run(inputs);
-      if (this.#deservesSession(executable)) this.#openSession(executable, inputs, outputs);
+      if (this.#shouldOpenSession(executable)) this.#openSession(executable, inputs, outputs);
       return outputs.map(bufferOf);
     });
   }
@@ -90,14 +100,15 @@ export class NativeDevice implements Device {
     return undefined;
   }
 
-  #deservesSession({ plan, runs, hasSession }: Executable): boolean {
-    // A session takes its inputs through host memory, and the addon runs none that has no inputs.
+  #shouldOpenSession({ plan, runs, hasSession }: Executable): boolean {
+    // A session takes its inputs through host memory, which rules out a GPU. The addon also cannot
+    // run a session that has no inputs.
     if (hasSession || this.#native.isUsingGpuDevice || plan.inputs.length === 0) return false;
-    if (this.#hasFailed || plan.nodes.length < MIN_NODES || runs < FIRST_RUNS_TO_PAY) return false;
+    if (this.#hasFailed || plan.nodes.length < MIN_NODES || runs < MIN_RUNS) return false;
     const open = [...this.#executables.values()].filter((each) => each.hasSession);
     const nodes = open.reduce((total, each) => total + each.plan.nodes.length, plan.nodes.length);
     if (open.length > 0 && nodes > MAX_NODES) return false;
-    return runs >= Math.min(FIRST_RUNS_TO_PAY * 2 ** open.length, RUNS_TO_PAY);
+    return runs >= Math.min(MIN_RUNS * 2 ** open.length, BREAK_EVEN_RUNS);
   }
 
   #openSession(executable: Executable, inputs: number[], outputs: number[]): void {

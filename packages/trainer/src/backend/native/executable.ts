@@ -27,7 +27,10 @@ export class Executable {
     return this.#session !== undefined;
   }
 
-  /** Calls `use` with a handle for each input. */
+  /**
+   * Calls `use` with a handle for each of the plan's inputs. Packed inputs become tensors that last
+   * only for that call.
+   */
   withInputs<Result>(
     buffers: number[],
     packed: Int32Array,
@@ -54,9 +57,10 @@ export class Executable {
   }
 
   /**
-   * Has later runs use a session.
+   * Opens a session for later runs to use. It tries the faster ops for small products first.
    *
-   * @throws If that does not give, bit for bit, the outputs that these inputs gave op by op.
+   * @param expected The outputs that these inputs gave op by op.
+   * @throws If the session does not give the same outputs, bit for bit.
    */
   openSession(inputs: number[], expected: number[]): void {
     const quicker = withSmallProducts(this.plan);

@@ -19,7 +19,8 @@ export interface NativePackage {
 }
 
 /**
- * Loads the best native package that works, with its own kernels, and makes it the backend.
+ * Loads the best native package that works, and makes it the backend. Its kernels are not corrected
+ * yet.
  *
  * @throws `ERR_BACKEND_UNAVAILABLE`, saying what is wrong with each package that is installed.
  */
@@ -45,10 +46,13 @@ export function loadNativePackage(): NativePackage {
   throw new SidelogError('ERR_BACKEND_UNAVAILABLE', reason);
 }
 
-/** A CUDA build compiles some kernels as it first runs them, such as the Sqrt that Adam needs. */
+/**
+ * Points TensorFlow at the CUDA toolkit that `setup` installed. A CUDA build needs one, because it
+ * compiles some kernels on first use, such as the `Sqrt` in Adam.
+ */
 function useOwnToolkit(): void {
   if (!isToolkit(LIBRARY_DIR)) return;
-  // Its tuning of convolutions looks for ptxas on the PATH, and not where the flag says.
+  // TensorFlow's convolution autotuner looks for ptxas on the PATH, and ignores the XLA flag.
   process.env.PATH = [process.env.PATH, join(LIBRARY_DIR, 'bin')].filter(Boolean).join(delimiter);
   setXlaFlags(toolkitFlags([LIBRARY_DIR]));
 }
@@ -62,7 +66,8 @@ function requireNative(directory: string): NativePackage['module'] {
   try {
     return require(directory);
   } catch (error) {
-    // It registers its kernels first of all, and the next package would warn about each of them.
+    // A package registers its kernels before it can fail. If they stayed, the next package would
+    // warn that each is already registered.
     for (const { kernelName } of tf.getKernelsForBackend('tensorflow').slice(kernelsBefore)) {
       tf.unregisterKernel(kernelName, 'tensorflow');
     }

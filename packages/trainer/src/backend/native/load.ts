@@ -6,7 +6,7 @@ import { takeCard } from '../cuda/card.js';
 import { nativeBackend } from './binding.js';
 import { loadNativePackage } from './load-package.js';
 
-/** The options that take an environment variable on CUDA. On the CPU they hold by themselves. */
+/** The options that need an environment variable on CUDA. The CPU behaves that way already. */
 const CUDA_OPTIONS = [
   { option: 'tf32', when: false, variable: 'NVIDIA_TF32_OVERRIDE', value: '0' },
   { option: 'deterministic', when: true, variable: 'TF_DETERMINISTIC_OPS', value: '1' },
@@ -37,8 +37,9 @@ export function loadNative(settings: LoadSettings): LoadedBackend {
 function prepareCpu(): void {
   // oneDNN's kernels use the processor's widest instructions, which TensorFlow's own builds do not.
   process.env.TF_ENABLE_ONEDNN_OPTS ??= '1';
-  // malloc hands a step's activations back to the system, and faults them in again for the next.
-  // TensorFlow's pool keeps them; left to itself, it would stop growing at 64 GB.
+  // With malloc, the memory of a step's activations goes back to the system, and the next step
+  // takes page faults to get it again. TensorFlow's pooling allocator (BFC) keeps that memory. Its
+  // default limit is 64 GB, so the limit is set to all of the machine's memory.
   process.env.TF_CPU_ALLOCATOR_USE_BFC ??= 'true';
   process.env.TF_CPU_BFC_MEM_LIMIT_IN_MB ??= String(Math.ceil(totalmem() / 2 ** 20));
 }

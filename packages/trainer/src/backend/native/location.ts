@@ -11,15 +11,16 @@ export const SETUP_PACKAGE = '@tensorflow/tfjs-node-gpu';
 export const TFJS_DIR: string = dirname(require.resolve('@tensorflow/tfjs/package.json'));
 
 /**
- * Where `tfjs-trainer setup` works: in the `node_modules` that holds TensorFlow.js, so that the
- * native package finds that copy, and under a dotted name, which `npm install` never prunes.
+ * The folder that `tfjs-trainer setup` installs into. It is in the `node_modules` that holds
+ * TensorFlow.js, so that the native package finds that copy. Its name starts with a dot, so `npm
+ * install` never prunes it.
  */
 export const SETUP_DIR: string = join(TFJS_DIR, '../../.sidelog');
 
-/** The native package that `tfjs-trainer setup` installs, in its place. */
+/** The folder of the native package that `tfjs-trainer setup` installs. */
 export const SETUP_PACKAGE_DIR: string = join(SETUP_DIR, 'node_modules', SETUP_PACKAGE);
 
-/** The conda environment in which `setup` puts libtensorflow, and for a GPU the CUDA that it needs. */
+/** The conda environment in which `setup` puts libtensorflow and, for a GPU, CUDA. */
 export const LIBRARY_DIR: string = join(SETUP_DIR, 'libtensorflow');
 
 /** The folders of the native packages that are installed, working or not, best first. */

@@ -1,5 +1,6 @@
-// oneDNN's softmax and max pool are several times quicker than TensorFlow's own. A session swaps
-// them in by itself and a single op does not, so a plan names them, and runs the same either way.
+// oneDNN's softmax and max pool are several times faster than TensorFlow's own. A session swaps
+// them in automatically, but an op that is run by itself gets TensorFlow's. So a plan names
+// oneDNN's ops directly, and gives the same bits both ways.
 import { DataType, type NativeBackend } from './binding.js';
 import type { Attrs } from './graph/builder.js';
 import { toOpAttrs } from './graph/op-by-op.js';
@@ -7,7 +8,7 @@ import { toOpAttrs } from './graph/op-by-op.js';
 /** The attributes that select oneDNN's kernel of an op. */
 export const ONE_DNN: Attrs = { _kernel: 'MklNameChangeOp', T: { type: 'float32' } };
 
-/** Whether this build of TensorFlow has those ops, in the form that plans use. */
+/** Whether this build of TensorFlow has oneDNN's softmax and max pool. It tries to run both. */
 export function hasOneDnn({ binding, isUsingGpuDevice }: NativeBackend): boolean {
   if (isUsingGpuDevice || process.env.TF_ENABLE_ONEDNN_OPTS === '0') return false;
   const ones = [1, 1, 1, 1];

@@ -1,16 +1,19 @@
 import type { Binding, NativeBackend } from './binding.js';
 
-/** No allocation starts this many bytes before an address that TensorFlow takes as aligned. */
+/**
+ * An array at this byte offset in its buffer is never aligned as TensorFlow requires, wherever the
+ * buffer was allocated. TensorFlow therefore copies it.
+ */
 export const SKEW = 4;
-/** Most uploads pass through here, and so allocate nothing. */
+/** A reused buffer for the misaligned copies, so that most uploads allocate nothing. */
 const scratch = new ArrayBuffer(4 * 2 ** 20);
 
 /**
- * Has TensorFlow copy every array that it is given from now on, as it does one that is misaligned.
+ * Makes TensorFlow copy every array that it is given from now on, by misaligning each one.
  *
- * Otherwise it borrows those that happen to be aligned. Their owner could then refill one before a
- * deferred op has read it, and a graph's thread could be the last to let go of one, which calls
- * into V8 from off its thread.
+ * TensorFlow uses an aligned array in place, which is unsafe in two ways. The array's owner could
+ * refill it before a deferred op has read it. And a session's thread could drop the last reference
+ * to it, which calls into V8 from the wrong thread.
  */
 export function copyUploads(backend: NativeBackend): void {
   const { binding } = backend;

@@ -1,4 +1,4 @@
-// A graph of TensorFlow ops, as it is being written.
+// Builds a graph of TensorFlow ops.
 import * as tf from '@tensorflow/tfjs';
 import type { DataType } from '../binding.js';
 
@@ -21,12 +21,12 @@ export interface TensorType {
   readonly dtype: ElementType;
 }
 
-/** A tensor that a node gives. */
+/** One output tensor of a node. */
 export interface Output extends TensorType {
   /** Unique within its graph. A node's outputs have the ids that follow its own. */
   readonly id: number;
   readonly node: Node;
-  /** The nodes of which it is the newest input. */
+  /** The nodes that have this as their newest input. `multiOp` looks here for an equal node. */
   readonly users: Node[];
 }
 
@@ -35,11 +35,11 @@ export interface Node {
   readonly id: number;
   op: string;
   inputs: Output[];
-  /** `T` may be left out where it is the type of the first input. */
+  /** The type attribute `T` may be left out if it is the type of the first input. */
   attrs: Attrs;
   readonly outputs: Output[];
-  /** The nodes that must have run first, though it takes no input from them. */
-  readonly after?: Node[];
+  /** Control dependencies: nodes that must run first, though this one takes no input from them. */
+  readonly controlInputs?: Node[];
   /** The elements of a constant. */
   readonly elements?: tf.TypedArray;
 }
@@ -47,12 +47,12 @@ export interface Node {
 const NO_ATTRS: Attrs = {};
 
 /**
- * Collects nodes. An op that is written twice with the same inputs gives the same outputs, which is
- * how a backward pass finds the results of the forward pass again.
+ * Collects the nodes of a graph. Adding the same op with the same inputs twice returns the same
+ * outputs, so a backward pass that repeats the forward pass reuses its results.
  */
 export class Builder {
   readonly nodes: Node[] = [];
-  /** Whether oneDNN's ops may be used by name. */
+  /** Whether the graph may name oneDNN's ops, such as `_MklSoftmax`, directly. */
   readonly hasOneDnn: boolean;
   lastId = 0;
   readonly #constants = new Map<string, Output>();
@@ -82,7 +82,7 @@ export class Builder {
     return constant;
   }
 
-  /** A shape, an axis or the like. */
+  /** An int32 constant, for an input such as a shape or an axis. */
   integers(numbers: number | number[] | number[][]): Output {
     const flat = [numbers].flat(2);
     if (!flat.every(Number.isInteger)) throw new Error(`[${flat}] are not all whole numbers`);
@@ -94,7 +94,8 @@ export class Builder {
   }
 
   multiOp(op: string, inputs: Output[], types: TensorType[], attrs: Attrs = NO_ATTRS): Output[] {
-    // An equal node would be among the users of each input, and the newest input has the fewest.
+    // An equal node would have the same newest input, so only that input's users are searched. Of
+    // all the inputs, it has had the least time to collect any.
     const { users } = inputs.reduce((newest, input) => (input.id > newest.id ? input : newest));
     let node = users.find((user) => isSameCall(user, op, inputs, attrs));
     if (!node) {
@@ -104,9 +105,15 @@ export class Builder {
     return node.outputs;
   }
 
-  /** Writes an op that makes, changes or reads a variable. No two of these are the same. */
-  effect(op: string, inputs: Output[], types: TensorType[], attrs: Attrs, after?: Node[]): Node {
-    return this.#add({ op, inputs, attrs, after }, types);
+  /** Adds an op that creates, changes or reads a variable. Equal ones are never merged. */
+  statefulOp(
+    op: string,
+    inputs: Output[],
+    types: TensorType[],
+    attrs: Attrs,
+    controlInputs?: Node[],
+  ): Node {
+    return this.#add({ op, inputs, attrs, controlInputs }, types);
   }
 
   reshape(x: Output, shape: number[]): Output {
@@ -116,10 +123,18 @@ export class Builder {
   }
 
   #add(
-    { op, inputs, attrs, after, elements }: Omit<Node, 'id' | 'outputs'>,
+    { op, inputs, attrs, controlInputs, elements }: Omit<Node, 'id' | 'outputs'>,
     types: TensorType[],
   ): Node {
-    const node: Node = { id: ++this.lastId, op, inputs, attrs, after, elements, outputs: [] };
+    const node: Node = {
+      id: ++this.lastId,
+      op,
+      inputs,
+      attrs,
+      controlInputs,
+      elements,
+      outputs: [],
+    };
     for (const { shape, dtype } of types) {
       node.outputs.push({ id: ++this.lastId, node, shape, dtype, users: [] });
     }

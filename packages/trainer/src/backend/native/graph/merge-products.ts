@@ -1,12 +1,13 @@
-// The gradient of a weight that is used in a loop is a sum with one small product for each pass:
-// x₁ᵀ·dy₁ + x₂ᵀ·dy₂ + … That equals one product of all the x stacked with all the dy stacked.
+// The gradient of a weight that is used in a loop is a sum with one small matrix product for each
+// iteration: x₁ᵀ·dy₁ + x₂ᵀ·dy₂ + … Stacking all the x, and all the dy, gives the same sum as a
+// single product.
 import type { Builder, Node, Output } from './builder.js';
 
-/** A product over more rows than this is efficient by itself, and not worth copying its inputs. */
+/** A product with more rows than this is efficient already, so stacking is not worth the copy. */
 const MAX_ROWS = 256;
 const MIN_TERMS = 3;
 
-/** Rewrites each such sum among the nodes, in place. */
+/** Replaces each sum of small products with one stacked product. It changes the nodes in place. */
 export function mergeProducts(builder: Builder, nodes: Node[], outputs: Output[]): void {
   const uses = new Int32Array(builder.lastId + 1);
   for (const { id } of outputs) uses[id]++;

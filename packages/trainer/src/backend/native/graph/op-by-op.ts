@@ -5,9 +5,12 @@ import type { Plan } from './plan.js';
 /** Runs a plan on the handles of its inputs, and gives new handles for its outputs. */
 export type RunPlan = (inputs: number[]) => number[];
 
-/** Runs a plan with one call of the addon for each op. Nothing needs loading for that. */
+/** Runs a plan with one call of the addon for each op. Unlike a session, this needs no loading. */
 export function opByOp(binding: Binding, { inputs, nodes, outputs, lastId }: Plan): RunPlan {
-  /** By the id of each tensor, the id of the last node that needs it. The caller needs some too. */
+  /**
+   * For each tensor's id, the id of the last node that uses it, after which it is freed. The plan's
+   * inputs and outputs get 0, because they belong to the caller.
+   */
   const lastUser = new Int32Array(lastId + 1);
   for (const node of nodes) {
     for (const { id } of node.outputs) lastUser[id] = node.id;

@@ -1,6 +1,7 @@
-// What the body of a TensorFlow function must spell out, and a single call of an op works out.
+// The body of a TensorFlow function must state each op's output names and type attribute. An op
+// that is run by itself needs neither, because TensorFlow infers them.
 
-/** The ops whose outputs are not named `output`, by those names. */
+/** Maps output names to the ops that use them. Any other op names its output `output`. */
 const OPS_BY_NAMES: Record<string, string> = {
   y: `Abs Acos Acosh Asin Asinh Atan Atanh Cast Ceil Cos Cosh Erf Exp Expm1 Floor IsFinite IsInf
     IsNan Log Log1p LogicalNot Neg Reciprocal Round Rsqrt Sigmoid Sign Sin Sinh Sqrt Square Tan Tanh
@@ -29,7 +30,10 @@ const NAMES = new Map(
   ),
 );
 
-/** Gives `name:position`. The outputs of an op that gives a list share one name. */
+/**
+ * Returns `name:position`, which is how a function's body refers to an op's output. If the op
+ * returns a list, its outputs share one name and differ in position.
+ */
 export function outputName(op: string, index: number): string {
   const names = NAMES.get(op) ?? ['output'];
   return names.length > 1 ? `${names[index]}:0` : `${names[0]}:${index}`;

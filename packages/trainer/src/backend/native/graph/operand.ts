@@ -5,15 +5,20 @@ import type { Attrs, Builder, ElementType, Output } from './builder.js';
 const { arraysEqual } = tf.util;
 const { assertAndGetBroadcastShape: broadcastShape } = tf.backend_util;
 
-/** TensorFlow's limit. Neighbouring axes along which the same inputs are repeated count as one. */
+/**
+ * The most axes that a TensorFlow op can broadcast over. Neighbouring axes count as one if the same
+ * inputs are repeated along them.
+ */
 const MAX_BROADCAST_AXES = 5;
 
 /**
  * A tensor, as a view of a node's output. Reshaping and broadcasting only change the view. They
- * become ops when another op needs the tensor as it is, which an elementwise one does not.
+ * become real ops only when another op needs the tensor in its full shape, which an elementwise op
+ * does not.
  */
 export class Operand {
   readonly builder: Builder;
+  /** The node's output that holds the elements. Its shape may differ from the view's. */
   readonly stored: Output;
   readonly shape: number[];
   /** `shape`, with a 1 on each axis along which the stored elements are repeated. */
@@ -43,13 +48,13 @@ export class Operand {
     return sizeOf(this.shape);
   }
 
-  /** The number in all of its elements, if that is known while the graph is written. */
+  /** The value of every element, if the tensor is a constant that repeats one number. */
   get uniform(): number | undefined {
     const { elements } = this.stored.node;
     return elements?.length === 1 ? elements[0] : undefined;
   }
 
-  /** The tensor with all of its elements, in its shape. */
+  /** The tensor in its full shape. Reading this adds any `Reshape` and `BroadcastTo` it needs. */
   get output(): Output {
     const { builder, shape, compactShape } = this;
     let output = builder.reshape(this.stored, compactShape);
@@ -64,13 +69,13 @@ export class Operand {
     return output;
   }
 
-  /** The same tensor, with each element stored. */
-  whole(): Operand {
-    const isWhole = arraysEqual(this.shape, this.compactShape);
-    return isWhole ? this : new Operand(this.builder, this.output);
+  /** The same tensor with any broadcast carried out, so that every element is stored. */
+  materialize(): Operand {
+    const isMaterialized = arraysEqual(this.shape, this.compactShape);
+    return isMaterialized ? this : new Operand(this.builder, this.output);
   }
 
-  /** A constant with this number in every element. */
+  /** A constant filled with `number`. By default it is a scalar of this tensor's type. */
   like(number: number, shape: number[] = [], dtype: ElementType = this.dtype): Operand {
     const scalar = this.builder.constant([number], { shape: [], dtype });
     return new Operand(this.builder, scalar).broadcastTo(shape);
@@ -91,18 +96,24 @@ export class Operand {
     return new Operand(this.builder, this.stored, shape, withRank(this.compactShape, shape.length));
   }
 
-  /** Writes an op whose first input this is, and whose result has the same type. */
+  /** Adds an op that takes this tensor as its first input, and returns the same element type. */
   apply(op: string, others: Output[], shape: number[], attrs?: Attrs): Operand {
     const { builder, dtype } = this;
     return new Operand(builder, builder.op(op, [this.output, ...others], { shape, dtype }, attrs));
   }
 
-  /** Gives nothing if an axis of the new shape would be part repeated and part stored. */
+  /**
+   * The `compactShape` of this view after a reshape. Returns nothing if a new axis would combine a
+   * repeated axis with a stored one, which a view cannot express.
+   */
   #compactShapeFor(shape: number[]): number[] | undefined {
     if (arraysEqual(this.shape, this.compactShape)) return shape;
     if (sizeOf(this.compactShape) === 1) return shape.map(() => 1);
     let axis = 0;
-    /** What is left to share out of a run of axes that are all repeated, or all stored. */
+    /**
+     * The product of the old axes read so far, less the factors that new axes have taken. Those old
+     * axes are either all repeated or all stored.
+     */
     let left = 1;
     let isRepeated = false;
     const compactShape: number[] = [];
@@ -123,7 +134,10 @@ export class Operand {
   }
 }
 
-/** Writes an op that works element by element and broadcasts. It runs on the stored elements only. */
+/**
+ * Adds an elementwise op, with broadcasting. The op computes on the stored elements only, and its
+ * result is a view that repeats them.
+ */
 export function elementwise(
   op: string,
   operands: Operand[],
@@ -137,7 +151,7 @@ export function elementwise(
       : arraysEqual(each.stored.shape, stored.shape) &&
         arraysEqual(each.shape, firstShape) &&
         arraysEqual(each.compactShape, firstCompact);
-  // Most calls are of this kind, and need none of the work below.
+  // In most calls each operand is a scalar or is laid out like the first, so none needs reshaping.
   if (operands.every(isLikeFirst)) {
     const inputs = operands.map((each) => each.stored);
     const output = builder.op(op, inputs, { shape: stored.shape, dtype }, attrs);
@@ -147,8 +161,8 @@ export function elementwise(
   const parts = operands.map((each) => withRank(each.compactShape, shape.length));
   const compactShape = parts.reduce(broadcastShape);
   if (!canBroadcast(parts)) {
-    const wholes = operands.map((each) => each.broadcastTo(shape).whole());
-    return elementwise(op, wholes, dtype, attrs);
+    const materialized = operands.map((each) => each.broadcastTo(shape).materialize());
+    return elementwise(op, materialized, dtype, attrs);
   }
   const layouts = layoutsAsStored(operands, parts, compactShape) ?? parts;
   const inputs = operands.map(({ stored }, index) => builder.reshape(stored, layouts[index]));
@@ -156,7 +170,10 @@ export function elementwise(
   return new Operand(builder, output, shape, compactShape);
 }
 
-/** Shapes for the inputs that spare the largest a reshape, if the others are like it, scalars or rows. */
+/**
+ * Returns shapes for the inputs that let the largest keep its stored shape, which saves a reshape.
+ * That works only if each other input has the same size, is a scalar, or is a single row.
+ */
 function layoutsAsStored(
   operands: Operand[],
   parts: number[][],
@@ -173,7 +190,7 @@ function layoutsAsStored(
   return layouts.every((layout) => layout !== undefined) ? layouts : undefined;
 }
 
-/** Whether one op can broadcast these shapes, which have one rank, against each other. */
+/** Whether a single op can broadcast these shapes, all of the same rank, against each other. */
 function canBroadcast(shapes: number[][]): boolean {
   if (shapes[0].length <= MAX_BROADCAST_AXES) return true;
   const patterns = shapes[0]

@@ -7,13 +7,13 @@ import { Builder, type ElementType, type Node, type Output } from './builder.js'
 import { mergeProducts } from './merge-products.js';
 import { Operand } from './operand.js';
 
-/** A program as TensorFlow ops. It gives the same bits whether a session runs it or not. */
+/** A program, lowered to TensorFlow ops. It gives the same bits op by op as in a session. */
 export interface Plan {
   /** One for each of the program's inputs. */
   readonly inputs: Output[];
   /** The constants and ops that the outputs need, each after its inputs. */
   readonly nodes: Node[];
-  /** All different, and none of them an input. */
+  /** No tensor appears twice here, and none is also an input. */
   readonly outputs: Output[];
   /** No node or output has a higher id. */
   readonly lastId: number;
@@ -51,34 +51,41 @@ function constant(builder: Builder, elements: Elements, { shape, dtype }: Spec):
   return new Operand(builder, builder.constant(numbers, type)).broadcastTo(shape);
 }
 
-/** One number, if all are the same. `tf.zeros` gives a small tensor element by element. */
+/**
+ * Reduces the elements to one number if all are equal. A small tensor from `tf.zeros` arrives as a
+ * full array.
+ */
 function withoutRepeats(elements: tf.TypedArray): ArrayLike<number> {
   return elements.every((element: number) => Object.is(element, elements[0]))
     ? [elements[0] ?? 0]
     : elements;
 }
 
-/** In the order in which they were written, except that a later node goes before one that uses it. */
+/**
+ * The nodes that the outputs depend on, without the placeholders. They keep the order in which they
+ * were added, except that a node moves ahead of any that uses it: `mergeProducts` gives old nodes
+ * new inputs.
+ */
 function neededNodes({ nodes, lastId }: Builder, outputs: Output[]): Node[] {
   const isWanted = new Uint8Array(lastId + 1);
   const unvisited = outputs.map(({ node }) => node);
   const want = (node: Node): unknown => unvisited.push(node);
   for (let node = unvisited.pop(); node; node = unvisited.pop()) {
-    if (!isWanted[node.id]) forPrerequisites(node, want);
+    if (!isWanted[node.id]) forEachDependency(node, want);
     isWanted[node.id] = 1;
   }
   const ordered: Node[] = [];
   const place = (node: Node): void => {
     if (!isWanted[node.id] || node.op === 'Placeholder') return;
     isWanted[node.id] = 0;
-    forPrerequisites(node, place);
+    forEachDependency(node, place);
     ordered.push(node);
   };
   nodes.forEach(place);
   return ordered;
 }
 
-function forPrerequisites({ inputs, after }: Node, visit: (node: Node) => unknown): void {
+function forEachDependency({ inputs, controlInputs }: Node, visit: (node: Node) => unknown): void {
   for (const { node } of inputs) visit(node);
-  after?.forEach(visit);
+  controlInputs?.forEach(visit);
 }

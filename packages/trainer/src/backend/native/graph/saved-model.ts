@@ -23,12 +23,13 @@ const TAG = 'step';
 const FUNCTION = 'step';
 
 /**
- * Encodes a plan as a SavedModel that runs exactly its ops.
+ * Encodes a plan as a SavedModel that runs exactly the plan's ops.
  *
- * Grappler, TensorFlow's optimiser, would reorder sums and fuse ops, which changes the rounding,
- * and the binding takes no session options to stop it with. A `PartitionedCall` does, so the ops
- * are the body of a function that is called with Grappler off. The function's attributes keep the
- * session's own Grappler from inlining it and from rewriting it in the library.
+ * Grappler, TensorFlow's graph optimiser, would reorder sums and fuse ops, which changes the
+ * rounding. The binding takes no session options that could turn it off, but a `PartitionedCall` op
+ * does. So the ops become the body of a function that is called with Grappler off. The function's
+ * attributes stop the session's own Grappler from inlining the function, and from rewriting it in
+ * the graph's function library.
  */
 export function encodeSavedModel(plan: Plan): EncodedModel {
   const { inputs, outputs } = plan;
@@ -61,7 +62,8 @@ export function encodeSavedModel(plan: Plan): EncodedModel {
 }
 
 function functionOf({ inputs, nodes, outputs }: Plan): FunctionDef.$Shape {
-  // A node may stand in for another, whose id it has.
+  // `withSmallProducts` replaces a node with a copy that has the same id and another op. Outputs
+  // still point to the original, so the op is looked up by id.
   const ops = new Map(nodes.map(({ id, op }) => [id, op]));
   const referenceTo = ({ id, node }: Output): string => {
     const op = ops.get(node.id);
@@ -80,7 +82,7 @@ function functionOf({ inputs, nodes, outputs }: Plan): FunctionDef.$Shape {
 }
 
 function nodeDefOf(node: Node, referenceTo: (output: Output) => string): NodeDef.$Shape {
-  const { op, inputs, attrs, outputs, after = [], elements } = node;
+  const { op, inputs, attrs, outputs, controlInputs = [], elements } = node;
   const attr = Object.fromEntries(
     Object.entries(attrs).map(([name, each]) => [name, encode(each)]),
   );
@@ -91,7 +93,10 @@ function nodeDefOf(node: Node, referenceTo: (output: Output) => string): NodeDef
     attr.dtype = { type: dtype };
     attr.value = { tensor: { dtype, tensorShape, tensorContent: new Uint8Array(elements.buffer) } };
   }
-  const input = [...inputs.map(referenceTo), ...after.map((earlier) => `^${nameOf(earlier)}`)];
+  const input = [
+    ...inputs.map(referenceTo),
+    ...controlInputs.map((earlier) => `^${nameOf(earlier)}`),
+  ];
   return { name: nameOf(node), op, input, attr };
 }
 

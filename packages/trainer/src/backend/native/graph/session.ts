@@ -6,7 +6,10 @@ import type { RunPlan } from './op-by-op.js';
 import type { Plan } from './plan.js';
 import { encodeSavedModel } from './saved-model.js';
 
-/** A plan that TensorFlow runs by itself, on all cores and overwriting what it needs no more. */
+/**
+ * A plan that TensorFlow runs as one graph. It uses all cores, and overwrites tensors that are no
+ * longer needed.
+ */
 export interface Session {
   readonly run: RunPlan;
   close(): void;

@@ -1,12 +1,16 @@
-// Waking a second thread takes longer than a small matrix product does. `MatMul` knows that, and
-// `BatchMatMulV2` does not. But oneDNN's code for `MatMul` moves the stack into the heap, where a
-// signal then does damage, so it is safe only on a session's threads, which get no signals.
+// Waking a second thread takes longer than a small matrix product does. `MatMul` keeps small
+// products on one thread, and `BatchMatMulV2` does not. But oneDNN's code for `MatMul` moves its
+// stack into the heap, so a signal that arrives meanwhile corrupts memory. `MatMul` is therefore
+// safe only on a session's threads, which get no signals.
 import type { Node } from './builder.js';
 import type { Plan } from './plan.js';
 
 /** Up to about this many elements in all three matrices, `MatMul` stays on one thread. */
 const MAX_ELEMENTS = 2 ** 18;
-/** Within these sizes the two ops add in the same order. A session's check makes sure of it. */
+/**
+ * Within these sizes the two ops add in the same order, and so round alike. `Executable` checks
+ * that when it opens the session.
+ */
 const MAX_INNER = 256;
 const MIN_SIDE = 8;
 const MIN_RESULT = 512;

@@ -3,9 +3,16 @@ import { FusedKernel } from '../../../corrections/fused-kernels.js';
 import { MAX_LITERAL_EXPONENT } from '../../graph.js';
 import { add, binary, cast, clip, mul, select, sub } from '../graph/arithmetic.js';
 import { elementwise, type Operand } from '../graph/operand.js';
-import { float, forEachOp, type Lower, type Lowerings, numeric, only } from './lowering.js';
+import {
+  assertSupported,
+  float,
+  forEachOp,
+  type Lower,
+  type Lowerings,
+  numeric,
+} from './lowering.js';
 
-/** Any normal float above 0 is at least 1 after a product with this. */
+/** Multiplying by this takes any positive float32, except a subnormal one, to at least 1. */
 const HUGE = 2 ** 126;
 
 const relu = (x: Operand): Operand => elementwise('Relu', [x]);
@@ -28,20 +35,20 @@ export function activate(
   if (activation === 'prelu') return prelu(x, slopes);
   if (activation === 'leakyrelu') return leakyRelu(x, leakyreluAlpha);
   const op = { relu: 'Relu', relu6: 'Relu6', elu: 'Elu', sigmoid: 'Sigmoid' }[activation];
-  only(op);
+  assertSupported(op);
   return elementwise(op, [x]);
 }
 
-/** For an op that does not broadcast. */
-function onPair(op: string, first: Operand, second: Operand): Operand {
-  return elementwise(op, [float(first).whole(), float(second).whole()]);
+/** Adds a binary op that cannot broadcast, so both inputs are materialized first. */
+function withoutBroadcast(op: string, first: Operand, second: Operand): Operand {
+  return elementwise(op, [float(first).materialize(), float(second).materialize()]);
 }
 
 const ofNumbers =
   (op: string): Lower =>
   ({ a, b }) =>
     binary(op, numeric(a), b);
-/** On integers these can fail, as division does on a zero. */
+/** For ops that can fail on integers, as division by zero does. Only floats are lowered. */
 const ofFloats =
   (op: string): Lower =>
   ({ a, b }) =>
@@ -71,7 +78,8 @@ export const ELEMENTWISE: Lowerings = {
   Prelu: ({ x, alpha }) => prelu(x, alpha),
   ClipByValue: ({ x }, { clipValueMin, clipValueMax }: tf.ClipByValueAttrs) =>
     clip(float(x), clipValueMin, clipValueMax),
-  // Comparing and choosing would not be vectorised, and nor is TensorFlow's own `ReluGrad`.
+  // Scales and clips, because neither a comparison followed by `SelectV2` nor TensorFlow's own
+  // `ReluGrad` is vectorised.
   Step({ x }, { alpha = 0 }: tf.StepAttrs) {
     const isAbove = clip(mul(float(x), HUGE), 0, 1);
     return alpha === 0 ? isAbove : add(isAbove, mul(sub(x.like(1), isAbove), alpha));
@@ -82,7 +90,8 @@ export const ELEMENTWISE: Lowerings = {
   ...forEachOp('Sub Maximum Minimum SquaredDifference', ofNumbers),
   ...forEachOp('RealDiv FloorDiv Atan2', ofFloats),
   Mod: ofFloats('FloorMod'),
-  // Small powers are multiplied out. `Pow` takes as long as a hundred products.
+  // A small whole exponent becomes repeated multiplication. `Pow` costs as much as a hundred
+  // multiplications.
   Pow({ a, b }) {
     const exponent = b.uniform ?? 0;
     if (!(Number.isInteger(exponent) && exponent >= 1 && exponent <= MAX_LITERAL_EXPONENT))
@@ -106,16 +115,16 @@ export const ELEMENTWISE: Lowerings = {
   ),
   LogicalNot: ({ x }) => elementwise('LogicalNot', [x]),
   Select({ condition, t, e }) {
-    only(condition.rank === t.rank);
+    assertSupported(condition.rank === t.rank);
     return select(condition, t, e);
   },
   Cast({ x }, { dtype }: tf.CastAttrs) {
-    only(dtype !== 'string' && dtype !== 'complex64');
+    assertSupported(dtype !== 'string' && dtype !== 'complex64');
     return cast(x, dtype);
   },
 
   [FusedKernel.boundedRelu]: ({ x }, { max }: { max: number }) => clip(float(x), 0, max),
-  EluGrad: ({ dy, y }) => onPair('EluGrad', dy, y),
-  [FusedKernel.tanhGradient]: ({ dy, result }) => onPair('TanhGrad', result, dy),
-  [FusedKernel.sigmoidGradient]: ({ dy, result }) => onPair('SigmoidGrad', result, dy),
+  EluGrad: ({ dy, y }) => withoutBroadcast('EluGrad', dy, y),
+  [FusedKernel.tanhGradient]: ({ dy, result }) => withoutBroadcast('TanhGrad', result, dy),
+  [FusedKernel.sigmoidGradient]: ({ dy, result }) => withoutBroadcast('SigmoidGrad', result, dy),
 };

@@ -1,14 +1,14 @@
 import * as tf from '@tensorflow/tfjs';
 import { binary, select } from '../graph/arithmetic.js';
 import { Operand } from '../graph/operand.js';
-import { axesOf, type Lowerings, numeric, only } from './lowering.js';
+import { assertSupported, axesOf, type Lowerings, numeric } from './lowering.js';
 
 const INT32 = { type: 'int32' } as const;
 
 export const INDEXING: Lowerings = {
-  // The tracer has checked the indices by the time that this runs.
+  // An index out of range would make the op fail, but the tracer checks the indices beforehand.
   GatherV2({ x, indices }, { axis, batchDims = 0 }: tf.GatherV2Attrs, builder) {
-    only(indices.dtype === 'int32' && x.size > 0);
+    assertSupported(indices.dtype === 'int32' && x.size > 0);
     const [along] = axesOf(x, axis);
     const { outputShape } = tf.backend_util.segment_util.collectGatherOpShapeInfo(
       x as never,
@@ -25,8 +25,9 @@ export const INDEXING: Lowerings = {
   },
 
   UnsortedSegmentSum({ x, segmentIds }, { numSegments }: tf.UnsortedSegmentSumAttrs, builder) {
-    only(tf.util.arraysEqual(x.shape.slice(0, segmentIds.rank), segmentIds.shape));
-    // Inside a recording the ids cannot always be checked, and one that is too large must not fail.
+    assertSupported(tf.util.arraysEqual(x.shape.slice(0, segmentIds.rank), segmentIds.shape));
+    // The tracer cannot always check ids inside a recording, and the op fails on one that is too
+    // large. Such an id becomes -1, which the op skips.
     const isInside = binary('Less', segmentIds, numSegments, 'bool');
     const ids = select(isInside, segmentIds, segmentIds.like(-1));
     const shape = [numSegments, ...x.shape.slice(segmentIds.rank)];
@@ -35,7 +36,7 @@ export const INDEXING: Lowerings = {
   },
 
   OneHot({ indices }, { depth, dtype, onValue, offValue }: tf.OneHotAttrs, builder) {
-    only(dtype !== 'string' && dtype !== 'complex64');
+    assertSupported(dtype !== 'string' && dtype !== 'complex64');
     const values = [onValue, offValue].map((value) => indices.like(value, [], dtype).output);
     const inputs = [indices.output, builder.integers(depth), ...values];
     const type = { shape: [...indices.shape, depth], dtype };
@@ -45,7 +46,7 @@ export const INDEXING: Lowerings = {
 
   Range(_, { start, stop, step, dtype }: tf.RangeAttrs, builder) {
     const count = Math.ceil((stop - start) / step);
-    only([start, step].every(Number.isInteger) && count > 1);
+    assertSupported([start, step].every(Number.isInteger) && count > 1);
     const numbers = Array.from({ length: count }, (_, index) => start + index * step);
     return new Operand(builder, builder.constant(numbers, { shape: [count], dtype }));
   },

@@ -6,27 +6,29 @@ import type { Operand } from '../graph/operand.js';
 export type Inputs = Record<string, Operand>;
 
 /**
- * Writes one kernel of TensorFlow.js as TensorFlow ops, which must then be unable to fail. For any
- * other call it throws. That call goes to the native package's kernel, which runs it at once,
- * breaks it into simpler ones, or throws the error that the user should see.
+ * Lowers a call of a TensorFlow.js kernel to TensorFlow ops. It must throw for any call on which
+ * those ops could fail. Such a call goes to the native package's own kernel, which runs it at once,
+ * breaks it into simpler calls, or throws the error that the user should see.
  */
 export type Lower = (inputs: Inputs, attrs: never, builder: Builder) => Operand | Operand[];
 
 /** Lowerings by the name of their kernel. */
 export type Lowerings = Record<string, Lower>;
 
-/** Leaves the call to the package's kernel, unless the condition holds. */
-export function only(condition: unknown): asserts condition {
+/** Throws unless the condition holds, which leaves the call to the native package's kernel. */
+export function assertSupported(condition: unknown): asserts condition {
   if (!condition) throw new Error('This call is not lowered');
 }
 
+/** Returns `x`. The call is lowered only if `x` is float32. */
 export function float(x: Operand): Operand {
-  only(x.dtype === 'float32');
+  assertSupported(x.dtype === 'float32');
   return x;
 }
 
+/** Returns `x`. The call is lowered only if `x` is not boolean. */
 export function numeric(x: Operand): Operand {
-  only(x.dtype !== 'bool');
+  assertSupported(x.dtype !== 'bool');
   return x;
 }
 
@@ -34,7 +36,10 @@ export function axesOf(x: Operand, axis: number | number[] | undefined): number[
   return tf.util.parseAxisParam(axis as number[], x.shape);
 }
 
-/** One lowering for each of these kernels, which are named as their TensorFlow ops are. */
+/**
+ * Makes a lowering for each kernel in a space-separated list. Each of those kernels has the same
+ * name as its TensorFlow op.
+ */
 export function forEachOp(ops: string, lowering: (op: string) => Lower): Lowerings {
   return Object.fromEntries(ops.split(/\s+/).map((op) => [op, lowering(op)]));
 }

@@ -3,9 +3,9 @@ import { FusedKernel, type NormalizeAttrs } from '../../../corrections/fused-ker
 import { add, mul, sub } from '../graph/arithmetic.js';
 import type { Attrs, Output } from '../graph/builder.js';
 import { elementwise, Operand } from '../graph/operand.js';
-import { float, type Inputs, type Lowerings, only } from './lowering.js';
+import { assertSupported, float, type Inputs, type Lowerings } from './lowering.js';
 
-/** TensorFlow's batch norm takes images. */
+/** Reshapes `x` to rank 4 with channels last, because TensorFlow's batch norm takes images. */
 function asImages(x: Operand): Output {
   const channels = x.shape[x.rank - 1];
   if (x.rank === 4) return float(x).output;
@@ -16,9 +16,12 @@ function attrsOf({ epsilon }: NormalizeAttrs): Attrs {
   return { U: { type: 'float32' }, epsilon: { float: epsilon }, is_training: true };
 }
 
-/** Gives the result, the mean, the variance with Bessel's correction, and three for the gradient. */
+/**
+ * Returns the normalised `x`, its mean, its variance with Bessel's correction, and three tensors
+ * that the gradient op needs.
+ */
 function normalizeBatch({ x, scale, offset }: Inputs, attrs: NormalizeAttrs): Output[] {
-  only(x.size > 0);
+  assertSupported(x.size > 0);
   const images = asImages(x);
   const none = x.builder.constant([], { shape: [0], dtype: 'float32' });
   const inputs = [images, scale.output, offset.output, none, none];
@@ -51,6 +54,7 @@ export const NORMALISATIONS: Lowerings = {
     const [y, mean, variance] = normalizeBatch(inputs, attrs).map(
       (output) => new Operand(builder, output),
     );
+    // Undoes Bessel's correction, since TensorFlow.js keeps the biased variance.
     const count = inputs.x.size / mean.size;
     return [y.reshape(inputs.x.shape), mean, mul(variance, Math.max(count - 1, 1) / count)];
   },

@@ -4,7 +4,7 @@ import { sizeOf } from '../../../corrections/shapes.js';
 import { add } from '../graph/arithmetic.js';
 import type { Operand } from '../graph/operand.js';
 import { activate } from './elementwise.js';
-import { float, type Inputs, type Lowerings, only } from './lowering.js';
+import { assertSupported, float, type Inputs, type Lowerings } from './lowering.js';
 
 /** Adds the bias and applies the activation of a fused kernel. */
 export function finishFused(
@@ -20,7 +20,7 @@ function matMul({ a, b }: Inputs, attrs: tf.BatchMatMulAttrs): Operand {
   const [left, right] = [a, b].map((each) => float(each).shape.slice(-2));
   const [rows, inner] = transposeA ? left.toReversed() : left;
   const [innerOfB, columns] = transposeB ? right.toReversed() : right;
-  only(a.rank >= 2 && b.rank >= 2 && inner === innerOfB);
+  assertSupported(a.rank >= 2 && b.rank >= 2 && inner === innerOfB);
   const [batchA, batchB] = [a, b].map(({ shape }) => shape.slice(0, -2));
   const batch = tf.backend_util.assertAndGetBroadcastShape(batchA, batchB);
   const shape = [...batch, rows, columns];
@@ -31,7 +31,7 @@ function matMul({ a, b }: Inputs, attrs: tf.BatchMatMulAttrs): Operand {
   const count = sizeOf(batch);
   if (sizeOf(batchB) > 1 || (count > 1 && transposeA))
     return a.apply('BatchMatMulV2', [b.output], shape, flags);
-  // One matrix for the whole batch makes a single large product.
+  // If `b` is the same matrix for the whole batch, the rows of `a` are stacked into one product.
   return a
     .reshape([count * left[0], left[1]])
     .apply('BatchMatMulV2', [b.reshape(right).output], [count * rows, columns], flags)

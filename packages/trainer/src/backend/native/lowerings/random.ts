@@ -2,7 +2,7 @@ import { DeviceKernel, type Distribution } from '../../device.js';
 import { Operand } from '../graph/operand.js';
 import type { Lowerings } from './lowering.js';
 
-/** These depend on nothing but their seed, whichever thread draws which element. */
+/** The results of these ops depend only on the seed, however the work is split among threads. */
 const OPS: Record<Distribution, string> = {
   uniform: 'StatelessRandomUniform',
   normal: 'StatelessRandomNormal',

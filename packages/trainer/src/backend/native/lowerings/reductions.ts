@@ -4,7 +4,7 @@ import { sizeOf } from '../../../corrections/shapes.js';
 import { add, cast, div, sub } from '../graph/arithmetic.js';
 import { elementwise, Operand } from '../graph/operand.js';
 import { ONE_DNN } from '../one-dnn.js';
-import { axesOf, float, forEachOp, type Lowerings, numeric, only } from './lowering.js';
+import { assertSupported, axesOf, float, forEachOp, type Lowerings, numeric } from './lowering.js';
 
 interface ReduceAttrs {
   axis?: number | number[];
@@ -18,7 +18,7 @@ const MIN_FOR_ONE_DNN = 8192;
 
 function reduce(op: string, x: Operand, attrs: ReduceAttrs): Operand {
   const axes = axesOf(x, attrs.axis ?? attrs.reductionIndices);
-  only(new Set(axes).size === axes.length);
+  assertSupported(new Set(axes).size === axes.length);
   const kept = x.shape.map((size, axis) => (axes.includes(axis) ? 1 : size));
   const shape = attrs.keepDims ? kept : kept.filter((_, axis) => !axes.includes(axis));
   if (tf.util.arraysEqual(kept, x.shape)) return x.reshape(shape);
@@ -28,7 +28,10 @@ function reduce(op: string, x: Operand, attrs: ReduceAttrs): Operand {
 
 const alongRows = (op: string, x: Operand): Operand => reduce(op, x, { axis: -1, keepDims: true });
 
-/** Not the op `Softmax`, for which a session would swap in oneDNN's. */
+/**
+ * Avoids the op `Softmax`. A session would swap it for oneDNN's, and then differ from running op by
+ * op.
+ */
 function softmax(logits: Operand): Operand {
   const { builder, size, shape, rank } = float(logits);
   const rows = logits.reshape([sizeOf(shape.slice(0, -1)), shape[rank - 1]]);
@@ -36,7 +39,8 @@ function softmax(logits: Operand): Operand {
     builder.hasOneDnn && size >= MIN_FOR_ONE_DNN
       ? rows.apply('_MklSoftmax', [], rows.shape, ONE_DNN)
       : elementwise('Exp', [sub(rows, alongRows('Max', rows))]);
-  // oneDNN's add up to 1 already, but are 0 beside a NaN. Dividing spreads that along the row.
+  // oneDNN's rows already sum to 1, but in a row with a NaN the other elements are 0. Dividing by
+  // the sum spreads the NaN along the row.
   return div(exponentials, alongRows('Sum', exponentials)).reshape(shape);
 }
 
@@ -57,7 +61,7 @@ export const REDUCTIONS: Lowerings = {
 
   ...forEachOp('ArgMax ArgMin', (op) => ({ x }, { axis }: tf.ArgMaxAttrs, builder) => {
     const [along] = axesOf(numeric(x), axis);
-    only(x.shape[along] > 0 && x.rank <= 7);
+    assertSupported(x.shape[along] > 0 && x.rank <= 7);
     const type = { shape: x.shape.toSpliced(along, 1), dtype: 'int32' } as const;
     const inputs = [x.output, builder.integers(along)];
     return new Operand(builder, builder.op(op, inputs, type, { output_type: { type: 'int32' } }));
@@ -70,10 +74,11 @@ export const REDUCTIONS: Lowerings = {
   }),
 
   Softmax: ({ logits }) => softmax(logits),
-  // The largest share is 1 over the sum of the exponentials, and the gradient needs the shares anyway.
+  // The largest probability is 1 / sum(exp(logits - max)), so its log is the term that is needed.
+  // The gradient needs the softmax anyway, so it is computed only once.
   [FusedKernel.logSoftmax]({ logits }) {
-    const largestShare = alongRows('Max', softmax(logits));
-    return add(sub(logits, alongRows('Max', logits)), elementwise('Log', [largestShare]));
+    const maxProbability = alongRows('Max', softmax(logits));
+    return add(sub(logits, alongRows('Max', logits)), elementwise('Log', [maxProbability]));
   },
 
   TopK({ x }, { k, sorted }: tf.TopKAttrs, builder) {

@@ -3,7 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 import { selectionOf } from '../../../corrections/strided-slice.js';
 import type { Attrs } from '../graph/builder.js';
 import { Operand } from '../graph/operand.js';
-import { axesOf, type Lowerings, only } from './lowering.js';
+import { assertSupported, axesOf, type Lowerings } from './lowering.js';
 
 const { backend_util: util, slice_util: slices } = tf;
 
@@ -11,19 +11,19 @@ const INT32_INDEX: Attrs = { Index: { type: 'int32' } };
 
 function expandDims(x: Operand, axis: number): Operand {
   const at = axis < 0 ? axis + x.rank + 1 : axis;
-  only(at >= 0 && at <= x.rank);
+  assertSupported(at >= 0 && at <= x.rank);
   return x.reshape(x.shape.toSpliced(at, 0, 1));
 }
 
 function reverse(x: Operand, axes: number[]): Operand {
-  only(new Set(axes).size === axes.length);
+  assertSupported(new Set(axes).size === axes.length);
   return axes.length === 0 ? x : x.apply('ReverseV2', [x.builder.integers(axes)], x.shape);
 }
 
 function concatenate(given: Operand[], axis: number): Operand {
   const shapes = given.map(({ shape }) => shape);
   util.assertParamsConsistent(shapes, axis);
-  only(given.every(({ dtype }) => dtype === given[0].dtype));
+  assertSupported(given.every(({ dtype }) => dtype === given[0].dtype));
   const shape = util.computeOutShape(shapes, axis);
   const [first, ...rest] = given.filter(({ size }) => size > 0);
   if (rest.length === 0) return first ?? given[0].like(0, shape);
@@ -33,7 +33,7 @@ function concatenate(given: Operand[], axis: number): Operand {
 
 function split(x: Operand, axis: number, lengths: number[]): Operand[] {
   const { builder, dtype } = x;
-  only(lengths.reduce((total, length) => total + length) === x.shape[axis]);
+  assertSupported(lengths.reduce((total, length) => total + length) === x.shape[axis]);
   if (lengths.length === 1) return [x];
   const inputs = [x.output, builder.integers(lengths), builder.integers(axis)];
   const types = lengths.map((length) => ({ shape: x.shape.with(axis, length), dtype }));
@@ -43,7 +43,9 @@ function split(x: Operand, axis: number, lengths: number[]): Operand[] {
 }
 
 function paddedShape({ shape }: Operand, paddings: [number, number][]): number[] {
-  only(paddings.length === shape.length && paddings.flat().every((padding) => padding >= 0));
+  assertSupported(
+    paddings.length === shape.length && paddings.flat().every((padding) => padding >= 0),
+  );
   return shape.map((size, axis) => paddings[axis][0] + size + paddings[axis][1]);
 }
 
@@ -58,7 +60,7 @@ export const SHAPES: Lowerings = {
     return isBroadcast ? x.broadcastTo(shape) : x.apply('Tile', [builder.integers(reps)], shape);
   },
   Transpose({ x }, { perm }: tf.TransposeAttrs, builder) {
-    only(new Set(perm).size === x.rank);
+    assertSupported(new Set(perm).size === x.rank);
     const shape = perm.map((axis) => x.shape[axis]);
     const moved = perm.filter((axis) => x.shape[axis] !== 1);
     const keepsOrder = moved.every((axis, index) => index === 0 || axis > moved[index - 1]);
@@ -75,7 +77,9 @@ export const SHAPES: Lowerings = {
     const [first, ...rest] = Object.values(inputs);
     const expanded = expandDims(first, axis);
     if (rest.length === 0) return expanded;
-    only(rest.every((each) => each.dtype === first.dtype && `${each.shape}` === `${first.shape}`));
+    assertSupported(
+      rest.every((each) => each.dtype === first.dtype && `${each.shape}` === `${first.shape}`),
+    );
     const others = rest.map(({ output }) => output);
     const count = rest.length + 1;
     return first.apply('Pack', others, expanded.shape.with(axis, count), {
@@ -91,7 +95,7 @@ export const SHAPES: Lowerings = {
   Unpack({ value }, { axis }: tf.UnpackAttrs, builder) {
     const [along] = axesOf(value, axis);
     const num = value.shape[along];
-    only(num > 0);
+    assertSupported(num > 0);
     const types = new Array(num).fill({
       shape: value.shape.toSpliced(along, 1),
       dtype: value.dtype,
@@ -104,7 +108,7 @@ export const SHAPES: Lowerings = {
   Slice({ x }, attrs: tf.SliceAttrs, builder) {
     const [begin, size] = slices.parseSliceParams(x as never, attrs.begin, attrs.size);
     slices.assertParamsValid(x as never, begin, size);
-    only(begin.every((start) => Number.isInteger(start) && start >= 0));
+    assertSupported(begin.every((start) => Number.isInteger(start) && start >= 0));
     if (tf.util.arraysEqual(size, x.shape)) return x;
     return x.apply('Slice', [builder.integers(begin), builder.integers(size)], size, INT32_INDEX);
   },
@@ -120,16 +124,16 @@ export const SHAPES: Lowerings = {
   PadV2({ x }, { paddings, constantValue }: tf.PadV2Attrs, builder) {
     const shape = paddedShape(x, paddings);
     if (tf.util.arraysEqual(shape, x.shape)) return x;
-    only(x.rank <= 6);
+    assertSupported(x.rank <= 6);
     return x.apply('PadV2', [builder.integers(paddings), x.like(constantValue).output], shape);
   },
   MirrorPad({ x }, { paddings, mode }: tf.MirrorPadAttrs, builder) {
-    only(x.rank <= 5 && x.dtype !== 'bool');
+    assertSupported(x.rank <= 5 && x.dtype !== 'bool');
     const attrs = { mode: mode.toUpperCase() };
     return x.apply('MirrorPad', [builder.integers(paddings)], paddedShape(x, paddings), attrs);
   },
   DepthToSpace({ x }, { blockSize, dataFormat }: tf.DepthToSpaceAttrs) {
-    only(dataFormat === 'NHWC');
+    assertSupported(dataFormat === 'NHWC');
     const [batch, height, width, depth] = x.shape;
     const shape = [batch, height * blockSize, width * blockSize, depth / blockSize ** 2];
     return x.apply('DepthToSpace', [], shape, { block_size: blockSize });

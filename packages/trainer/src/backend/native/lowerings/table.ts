@@ -41,7 +41,10 @@ export function lowerKernel(
   return Array.isArray(lowered) ? lowered : [lowered];
 }
 
-/** Finds what a call gives by writing it into a graph that is then thrown away. */
+/**
+ * Finds a call's output shapes and types by lowering it into a throwaway graph. Returns nothing if
+ * the call cannot be lowered.
+ */
 export function describeKernel(call: KernelCall, hasOneDnn: boolean): KernelTraits | undefined {
   if (!Object.hasOwn(LOWERINGS, call.kernel)) return undefined;
   if (call.inputs.some(({ shape }) => shape.length > MAX_RANK)) return undefined;

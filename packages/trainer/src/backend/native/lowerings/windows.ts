@@ -1,4 +1,5 @@
-// Convolutions, pools and resizing. The corrected kernels bring other geometries into these.
+// Convolutions, pools and resizing. Only channels last with 'same' or 'valid' padding is lowered.
+// The kernels in `corrections/kernels/` rewrite other calls into that form.
 import type * as tf from '@tensorflow/tfjs';
 import { CONV_3D, FAMILIES, type Family } from '../../../corrections/convolution-families.js';
 import {
@@ -11,20 +12,20 @@ import {
 import type { Attrs, Output } from '../graph/builder.js';
 import { Operand } from '../graph/operand.js';
 import { ONE_DNN } from '../one-dnn.js';
-import { float, forEachOp, type Lower, type Lowerings, only } from './lowering.js';
+import { assertSupported, float, forEachOp, type Lower, type Lowerings } from './lowering.js';
 import { finishFused } from './products.js';
 
 const FLOAT = { type: 'float32' } as const;
 
-/** An attribute has an entry for the batch and the channels too. */
+/** Adds a 1 for the batch axis and for the channels, as TensorFlow's attributes require. */
 const forAllAxes = (spatial: number[]): number[] => [1, ...spatial, 1];
 
 function paddingOf({ pad, dataFormat }: WindowAttrs): string {
-  only((pad === 'same' || pad === 'valid') && !dataFormat?.startsWith('NC'));
+  assertSupported((pad === 'same' || pad === 'valid') && !dataFormat?.startsWith('NC'));
   return (pad as string).toUpperCase();
 }
 
-/** Writes an op that takes a shape among its inputs, and gives floats of that shape. */
+/** Adds an op that takes the shape of its result as one of its inputs, and returns floats. */
 function withShape(op: string, inputs: (Operand | number[])[], attrs: Attrs): Operand {
   const { builder } = inputs.find((input) => input instanceof Operand) as Operand;
   const shape = inputs.find(Array.isArray) as number[];
@@ -40,7 +41,7 @@ function convolutions(family: Family): Lowerings {
     const info = convolutionInfo(inputShape, filterShape, given, family.isDepthwise);
     const { strides, dilations } = geometryOf(info);
     const sizes = [...info.outShape, ...filterShape];
-    only(sizes.every((size) => size > 0) && info.inChannels === filterShape.at(-2));
+    assertSupported(sizes.every((size) => size > 0) && info.inChannels === filterShape.at(-2));
     return {
       shape: info.outShape,
       isDilated: dilations.some((dilation) => dilation > 1),
@@ -52,16 +53,19 @@ function convolutions(family: Family): Lowerings {
     };
   }
 
-  /** TensorFlow has no gradients of a dilated convolution on the CPU. */
+  /**
+   * The attributes for a gradient op. Dilation is not lowered, since TensorFlow has no gradients
+   * for it on the CPU.
+   */
   function ofGradient(dy: Operand, ...call: Parameters<typeof describe>): Attrs {
     const { shape, isDilated, attrs } = describe(...call);
-    only(!isDilated && String(shape) === String(dy.shape));
+    assertSupported(!isDilated && String(shape) === String(dy.shape));
     return attrs;
   }
 
   const forward: Lower = ({ x, filter }, given: WindowAttrs) => {
     const { shape, isDilated, attrs } = describe(x.shape, filter.shape, given);
-    only(!(isDilated && family === CONV_3D));
+    assertSupported(!(isDilated && family === CONV_3D));
     return float(x).apply(family.forward, [float(filter).output], shape, attrs);
   };
   const fused: Lower = (inputs, attrs, builder) =>
@@ -84,7 +88,7 @@ function convolutions(family: Family): Lowerings {
 function describePool(x: Operand, given: PoolAttrs): { shape: number[]; attrs: Attrs } {
   const { output, window, strides } = poolGeometry(float(x).shape, given);
   const shape = [x.shape[0], ...output, x.shape[x.rank - 1]];
-  only(shape.every((size) => size > 0));
+  assertSupported(shape.every((size) => size > 0));
   const padding = paddingOf(given);
   return { shape, attrs: { ksize: forAllAxes(window), strides: forAllAxes(strides), padding } };
 }
@@ -96,7 +100,10 @@ const pool =
     return x.apply(op, [], shape, attrs);
   };
 
-/** Gives the maxima, and oneDNN's note of where they were, whose shape is its own affair. */
+/**
+ * The outputs are the maxima and oneDNN's workspace, which records their positions for the
+ * gradient. Only oneDNN reads the workspace, so the shape that is declared for it is a dummy.
+ */
 function oneDnnMaxPool(x: Operand, given: PoolAttrs): { outputs: Output[]; attrs: Attrs } {
   const { shape, attrs: plain } = describePool(x, given);
   const attrs = { ...plain, ...ONE_DNN, workspace_enabled: true };
@@ -109,7 +116,7 @@ function oneDnnMaxPool(x: Operand, given: PoolAttrs): { outputs: Output[]; attrs
 }
 
 function samplingOf({ alignCorners, halfPixelCenters }: tf.ResizeBilinearAttrs): Attrs {
-  only(!(alignCorners && halfPixelCenters));
+  assertSupported(!(alignCorners && halfPixelCenters));
   return { align_corners: Boolean(alignCorners), half_pixel_centers: Boolean(halfPixelCenters) };
 }
 
@@ -128,8 +135,9 @@ export const WINDOWS: Lowerings = {
     return new Operand(builder, oneDnnMaxPool(inputs.x, given).outputs[0]);
   },
   MaxPool3D({ x }, given, builder) {
-    // A session would swap in oneDNN's, which chooses differently between 0 and -0.
-    only(builder.hasOneDnn);
+    // A session would replace the plain op with oneDNN's, which breaks a tie between 0 and -0
+    // differently.
+    assertSupported(builder.hasOneDnn);
     return new Operand(builder, oneDnnMaxPool(x, given).outputs[0]);
   },
   MaxPoolGrad({ dy, input, output }, given, builder) {
@@ -138,8 +146,8 @@ export const WINDOWS: Lowerings = {
       const others = [outputs[0], dy.output, outputs[1]];
       return input.apply('_MklNativeMaxPoolGrad', others, input.shape, attrs);
     }
-    // A session swaps in oneDNN's for a gradient that is fed straight from its pool. That one adds
-    // up overlapping windows in another order.
+    // If `MaxPoolGrad` takes its input straight from its pool, a session replaces it with oneDNN's,
+    // which adds up overlapping windows in another order. An `Identity` between them prevents that.
     const apart = output.apply('Identity', [], output.shape).output;
     const { attrs } = describePool(input, given);
     return input.apply('MaxPoolGrad', [apart, dy.output], input.shape, attrs);
@@ -148,7 +156,7 @@ export const WINDOWS: Lowerings = {
   ...forEachOp('ResizeBilinear ResizeNearestNeighbor', (op) => ({ images }, given, builder) => {
     const { size } = given as tf.ResizeBilinearAttrs;
     const shape = images.shape.toSpliced(1, 2, ...size);
-    only(images.size > 0 && size.every((length) => length > 0));
+    assertSupported(images.size > 0 && size.every((length) => length > 0));
     return float(images).apply(op, [builder.integers(size)], shape, samplingOf(given));
   }),
   ResizeBilinearGrad: ({ dy, images }, given) =>
