@@ -19,13 +19,13 @@ export interface LoadSettings {
   deterministic: boolean;
   cacheDir?: string | false;
   log: (line: string) => void;
-  /** For a backend that runs whole programs, and leaves the recording of ops to the caller. */
+  /** Builds the tracing backend on top of a device that runs whole programs, as XLA does. */
   registerDevice: RegisterDevice;
 }
 
 /** A backend that has loaded, and that `tf.setBackend` can switch to. */
 export interface LoadedBackend extends BackendInfo {
-  /** What provides it, for people. */
+  /** A description for the user, such as the package's name and version or the card's model. */
   detail: string;
   /** What the user should know about it, such as that this rank shares its card. */
   warning?: string;

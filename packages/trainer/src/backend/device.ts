@@ -3,9 +3,12 @@ import type { Graph, KernelCall, Signature, Spec } from './graph.js';
 
 /** How one input of a program reaches the device. */
 export type Feed =
-  /** As a buffer of its own. A donated one is used up: the program may write an output over it. */
+  /** As a buffer of its own. If it is donated, the program may overwrite it with an output. */
   | { readonly kind: 'buffer'; readonly isDonated: boolean }
-  /** As 32-bit words in an array that all small inputs share. One word fills the whole input. */
+  /**
+   * As 32-bit words in an array that all small inputs share. If there is only one word, it is the
+   * value of every element.
+   */
   | { readonly kind: 'packed'; readonly words: number };
 
 /** A graph, with a feed for each of its inputs. */
@@ -15,7 +18,7 @@ export interface Program {
 }
 
 /**
- * What a lazy backend runs its graphs on. Buffers and programs go by ids that are never 0.
+ * Runs the graphs that a lazy backend records. Buffers and programs have ids, which are never 0.
  */
 export interface Device {
   /**
@@ -24,14 +27,17 @@ export interface Device {
    * effect in order, so an error surfaces at the first read that depends on it.
    */
   readonly isSynchronous: boolean;
-  /** What a kernel call gives, or nothing if the device cannot run it. May throw for a wrong call. */
+  /**
+   * Describes a kernel call without running it, or returns nothing if the device cannot run it. It
+   * may throw if the call is invalid.
+   */
   describe(call: KernelCall): KernelTraits | undefined;
   /** @param isWorthStoring Whether a later process is likely to need the same program. */
   compile(program: Program, isWorthStoring: boolean): number;
   unload(program: number): void;
   /** Takes a copy of the values before it returns, unless it can `borrow` them. */
   upload(values: tf.TypedArray, spec: Spec): number;
-  /** Gives the buffers of the outputs. */
+  /** Runs a program, and returns the ids of its output buffers. */
   launch(program: number, buffers: number[], packed: Int32Array, outputCount: number): number[];
   read(buffer: number, spec: Spec): Promise<tf.TypedArray>;
   readSync(buffer: number, spec: Spec): tf.TypedArray;
@@ -49,7 +55,7 @@ export type RegisterDevice = (
 
 /** What a device's loader may ask of the backend that was built on it. */
 export interface Registered {
-  /** Runs what is queued, and has all later work compiled anew. */
+  /** Runs the queued ops and drops the compiled programs, so that later work is compiled again. */
   forgetPrograms(): void;
 }
 
@@ -61,15 +67,18 @@ export interface KernelTraits extends Signature {
   readonly agreesWithHost: boolean;
 }
 
-/** The kernels that a device has besides those of TensorFlow.js. A synchronous one needs only `random`. */
+/**
+ * The kernels that a device has besides those of TensorFlow.js. A synchronous device needs only
+ * `random`.
+ */
 export const DeviceKernel = {
   /** Copies each input into a new buffer. */
   copy: 'Copy',
-  /** Joins scalars into one int32 vector, with the bits of those that are floats. */
+  /** Joins scalars into one int32 vector. Floats are bit-cast, not rounded. */
   packScalars: 'PackScalars',
   /** A slice whose start is the input `begin`, so that one program serves every start. */
   dynamicSlice: 'DynamicSlice',
-  /** Brings a result of mixed precision back to float32. */
+  /** Casts a bfloat16 result of mixed precision back to float32. */
   widen: 'Widen',
   /** Draws floats from the int32 `seed`: uniform from 0 to 1, or standard normal. */
   random: 'Random',

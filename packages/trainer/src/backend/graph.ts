@@ -1,4 +1,4 @@
-// The form in which work is recorded. Nothing here depends on the device that will run it.
+// The graph in which ops are recorded. Nothing here depends on the device that will run it.
 import * as tf from '@tensorflow/tfjs';
 
 /** The shape and element type of a tensor. */
@@ -37,20 +37,20 @@ export function gatherBound({ inputs: [{ shape }], inputNames, attrs }: KernelCa
   return { input: inputNames.indexOf('indices'), limit: shape[axis] };
 }
 
-/** What a kernel call gives, which is known without running it. */
+/** The output specs and index bounds of a kernel call, which are known without running it. */
 export interface Signature {
   readonly outputs: Spec[];
   readonly bounds?: IndexBound[];
 }
 
-/** A computation for inputs of fixed specs. Ops with the same `id` compute the same. */
+/** A computation on inputs of fixed specs. Ops with the same `id` compute the same function. */
 export type Op = Signature & { readonly id: number } & (
     | { readonly kind: 'kernel'; readonly call: KernelCall }
     /** The ops of a layer, a backward pass or an update, recorded once. */
     | { readonly kind: 'graph'; readonly graph: Graph }
   );
 
-/** A power with a whole exponent up to this one is compiled for that exponent. */
+/** A whole exponent up to this one is compiled into the program as a constant. */
 export const MAX_LITERAL_EXPONENT = 4;
 
 let lastOpId = 0;
@@ -59,7 +59,7 @@ export function nextOpId(): number {
   return ++lastOpId;
 }
 
-/** A number for every element, or one for all of them. */
+/** A tensor's elements, or one number that fills the whole tensor. */
 export type Elements = tf.TypedArray | number;
 
 /** One definition in a graph. Values are numbered in the order in which they are defined. */

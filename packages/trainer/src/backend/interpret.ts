@@ -1,13 +1,13 @@
 import type { Elements, Graph, KernelCall, Spec } from './graph.js';
 
-/** What a device makes of the parts of a graph. */
+/** How a device lowers the constants and kernel calls of a graph. */
 export interface Interpreter<Operand> {
   constant(elements: Elements, spec: Spec): Operand;
   /** @param mixed Whether the call was made under mixed precision. */
   kernel(call: KernelCall, operands: Operand[], mixed: boolean): Operand[];
 }
 
-/** Goes through a graph, and through the graphs inside it, and gives its outputs. */
+/** Lowers each instruction of a graph in order, inlining nested graphs, and returns the outputs. */
 export function interpret<Operand>(
   graph: Graph,
   inputs: Operand[],

@@ -8,7 +8,7 @@ import { loadWasm } from './wasm/load.js';
 import { loadWebGpu, mayHaveGpu } from './webgpu/load.js';
 import { loadXla } from './xla/load.js';
 
-/** A backend, and why it is not a better one. */
+/** The chosen backend and, if a faster one could not be used, the reason. */
 export type Choice = LoadedBackend & { fallbackReason?: string };
 
 /** A backend that has loaded, or why it has not. */

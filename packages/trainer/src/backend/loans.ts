@@ -1,9 +1,10 @@
-// Shared memory that its owner lends to a device, so that an upload needs no copy on the training thread.
+// Shared memory that its owner lends to a device, so that an upload needs no copy on the training
+// thread.
 
 /** For each block that is on loan, whether the device has finished with it. */
 const loans = new WeakMap<ArrayBufferLike, () => boolean>();
 
-/** Promises to leave a block as it is until {@link takeBack} succeeds. */
+/** Lends a block. Its owner must not change it until {@link takeBack} succeeds. */
 export function lend(block: SharedArrayBuffer): void {
   loans.set(block, () => true);
 }
@@ -19,7 +20,7 @@ export function borrow(values: ArrayBufferView, isDone: () => boolean): boolean 
   return true;
 }
 
-/** Ends a loan, and says so, unless a device still has to read the block. */
+/** Ends a loan and returns true, or returns false if a device still has to read the block. */
 export function takeBack(block: SharedArrayBuffer): boolean {
   if (loans.get(block)?.() === false) return false;
   loans.delete(block);

@@ -25,8 +25,9 @@ export function findLocalRank(): LocalRank | undefined {
   const isOneOfSeveral = (size: string): boolean => Number(env[size]) > 1;
   const local = LOCAL_RANKS.find((name) => env[name]);
   if (local) return read(local, false);
-  // Slurm's comes last, because a launcher inside a Slurm job hands one value down to all of its
-  // processes. A batch script has the variable too; only the tasks of an `srun` have one each.
+  // Slurm's variable comes after those, because all the processes of a launcher inside a Slurm job
+  // inherit one value of it. A batch script has it too. Only the tasks of an `srun` each get their
+  // own.
   if (env.SLURM_LOCALID && isOneOfSeveral('SLURM_STEP_NUM_TASKS')) {
     return read('SLURM_LOCALID', false);
   }
@@ -35,7 +36,7 @@ export function findLocalRank(): LocalRank | undefined {
   return undefined;
 }
 
-/** What to tell a rank whose backend cannot choose a card, if it is not the first on its machine. */
+/** The warning for a backend that cannot choose a card. Local rank 0 gets none. */
 export function sharedCardWarning(reason: string): string | undefined {
   const rank = findLocalRank();
   if (!rank?.index) return undefined;
