@@ -7,7 +7,7 @@ import { createRequire } from 'node:module';
 const PACKAGES = ['@tensorflow/tfjs', '@tensorflow/tfjs-core', '@tensorflow/tfjs-layers'];
 
 const verdicts = new WeakMap<object, boolean>();
-/** The methods of one class lie within about this many characters of each other. */
+/** In the source text, the methods of one class lie within about this many characters. */
 const NEARBY = 20_000;
 
 let source: string | undefined;
@@ -32,7 +32,7 @@ export function markBuiltIn<Code extends object>(code: Code): Code {
 
 function isInSource(text: string): boolean {
   source ??= readSource();
-  // Questions come class by class, so the search starts near the last answer.
+  // Callers ask about one class's methods in a row, so the search starts near the last match.
   const near = source.indexOf(text, lastFound - NEARBY);
   const found = near >= 0 ? near : source.indexOf(text);
   if (found >= 0) lastFound = found;

@@ -1,11 +1,12 @@
-// Ops that are made of others or use `customGrad`, where no registered gradient can replace theirs.
+// Corrects ops that are built from other ops or use `customGrad`. They have no registered gradient
+// that could be replaced, so the engine's methods are wrapped instead.
 import * as tf from '@tensorflow/tfjs';
 import { canFuse, FusedKernel } from './fused-kernels.js';
 import { runKernel } from './shapes.js';
 
 type Forward = (...args: unknown[]) => { value: tf.Tensor };
 
-/** A call of a kernel, or of a `customGrad`, which brings its own function. */
+/** A call of a kernel, or of a `customGrad`, which has a `forwardFunc`. */
 interface KernelCall {
   inputs: tf.NamedTensorMap;
   attrs?: { pad?: unknown };
@@ -18,24 +19,27 @@ interface Internals {
   runKernelFunc(call: KernelCall): unknown;
 }
 
-/** Runs the op's kernel on the tape, so that the kernel's registered gradient applies. */
+/** Runs the op without its `customGrad`, so that its kernel's registered gradient applies. */
 const throughKernel = (forward: Forward, inputs: tf.Tensor[]): tf.Tensor =>
   forward(...inputs, () => {}).value;
 
 const fusedLogSoftmax = (_: Forward, [logits]: tf.Tensor[]): tf.Tensor =>
   runKernel(FusedKernel.logSoftmax, { logits: tf.cast(logits, 'float32') });
 
-/** What to compute instead, by the name of the scope that the op opens. */
+/** Replacements for ops that use `customGrad`, by the name of the scope that the op opens. */
 const OPS: Record<string, (forward: Forward, inputs: tf.Tensor[]) => tf.Tensor> = {
-  // These three know nothing of broadcasting, dilation, channels first or single images.
+  // The gradients of these three fail on broadcasting, dilation, channels first or an image without
+  // a batch axis.
   fusedMatMul__op: throughKernel,
   fusedConv2d__op: throughKernel,
   fusedDepthwiseConv2d__op: throughKernel,
 
-  // Its gradient uses the input without saving it, and an activation has been disposed of by then.
+  // Its gradient uses the input without saving it. If the input is an activation, it has been
+  // disposed of before the backward pass.
   logSigmoid__op: throughKernel,
 
-  // Its gradient takes each row of labels to add up to 1, and is wrong for the labels themselves.
+  // Its gradient assumes that each row of labels sums to 1, and is wrong with respect to the
+  // labels.
   softmaxCrossEntropy__op: (_, [labels, logits]) =>
     tf.neg(tf.sum(tf.mul(tf.logSoftmax(tf.cast(logits, 'float32')), labels), -1)),
 };
@@ -68,7 +72,7 @@ export function replaceCompositeOps(): void {
     },
   } satisfies Internals);
 
-  // The stock smoothing takes axis 1 for the classes, which for a sequence is its length.
+  // The stock label smoothing counts the classes on axis 1, which for a sequence is the time axis.
   const { softmaxCrossEntropy } = tf.losses;
   tf.losses.softmaxCrossEntropy = (labels, logits, weights, smoothing = 0, reduction = undefined) =>
     tf.tidy(() => {
@@ -82,13 +86,19 @@ function isInside(scope: string): boolean {
   return tf.engine().state.scopeStack.at(-2)?.name === scope;
 }
 
-/** `conv1d` convolves an image of one row. A number for padding would add rows too. */
+/**
+ * `conv1d` convolves an image of one row. A number for padding would add rows too, so this pads
+ * only the width.
+ */
 function paddingOnlyWidth(call: KernelCall): KernelCall {
   const pad = [0, 0, call.attrs?.pad, 0].map((each) => [each, each]);
   return { ...call, attrs: { ...call.attrs, pad } };
 }
 
-/** A result that is one of the inputs would get its plain gradient as well as the custom one. */
+/**
+ * Clones the result if it is one of the inputs. Otherwise that input would get the plain gradient
+ * as well as the custom one.
+ */
 function withOwnResult(call: KernelCall): KernelCall {
   return {
     ...call,

@@ -1,4 +1,7 @@
-/** The three kernels of a kind of convolution. Each is a gradient of the other two. */
+/**
+ * The kernels of one kind of convolution: the forward pass, and the gradients for its input and its
+ * filter. The gradients of each kernel can be computed with the other two.
+ */
 export interface Family {
   readonly forward: string;
   readonly input: string;

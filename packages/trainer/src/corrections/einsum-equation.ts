@@ -8,7 +8,7 @@ export interface Equation {
   output: string[];
 }
 
-/** Spells out an ellipsis, and an output that was left out, for inputs of these ranks. */
+/** Parses an equation for inputs of these ranks. It expands `...`, and infers a missing output. */
 export function parseEquation(equation: string, ranks: number[]): Equation {
   const [left, right] = equation.replace(/\s/g, '').split('->');
   const terms = left.split(',');

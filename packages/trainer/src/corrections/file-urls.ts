@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 
 const SCHEME = 'file://';
-/** One letter before a colon is a drive. */
+/** Matches a URL. A scheme needs two letters or more, because one letter is a Windows drive. */
 const ANY_SCHEME = /^([a-z][\w+.-]+:\/\/|data:|blob:)/i;
 const WEIGHTS = 'weights.bin';
 

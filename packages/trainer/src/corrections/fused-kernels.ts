@@ -1,4 +1,4 @@
-// Kernels that each do the work of several ops. A backend that has one gets it in their place.
+// Kernels that each do the work of several ops. They replace those ops on backends that have them.
 import * as tf from '@tensorflow/tfjs';
 
 export const FusedKernel = {
@@ -9,11 +9,17 @@ export const FusedKernel = {
   boundedRelu: 'BoundedRelu',
   /** Gives the logarithm of the softmax of `logits`. */
   logSoftmax: 'FusedLogSoftmax',
-  /** Gives `x` normalised over all axes but the last, with `scale` and `offset`, and its mean and variance. */
+  /**
+   * Normalises `x` over all axes but the last, and applies `scale` and `offset`. Gives that result,
+   * the mean and the variance.
+   */
   normalizeBatch: 'NormalizeBatch',
-  /** Given `dy` too, gives the gradients of those three inputs. */
+  /** Takes the same inputs and `dy`, and gives the gradients of `x`, `scale` and `offset`. */
   normalizeBatchGradient: 'NormalizeBatchGradient',
-  /** Gives the next `weight`, `mean` and `meanSquare`, for a `gradient`, `rate`, `beta1`, `beta2` and `epsilon`. */
+  /**
+   * Gives the next `weight`, `mean` and `meanSquare`, for a `gradient`, `rate`, `beta1`, `beta2`
+   * and `epsilon`.
+   */
   adamUpdate: 'AdamUpdate',
 } as const;
 
@@ -22,9 +28,10 @@ export interface NormalizeAttrs {
 }
 
 /**
- * Whether the backend has the kernel, and no gradient will be taken that it lacks.
+ * Whether the backend has the kernel, and it can be differentiated as often as the gradients now
+ * being taken require.
  *
- * @param derivatives How many derivatives it has.
+ * @param derivatives How many times the kernel can be differentiated.
  */
 export function canFuse(kernel: string, derivatives = 0): boolean {
   const isDifferentiable = tf.engine().state.gradientDepth <= derivatives;

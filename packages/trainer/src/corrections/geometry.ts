@@ -3,7 +3,7 @@ import * as tf from '@tensorflow/tfjs';
 
 const { computeConv2DInfo, computeConv3DInfo, convertConv2DDataFormat } = tf.backend_util;
 
-/** How a filter or a pool's window lies on its input. Each list has an entry for each spatial axis. */
+/** How a filter or a pool's window lies on its input. Each list has one entry per spatial axis. */
 export interface Geometry {
   readonly isChannelsFirst: boolean;
   readonly input: number[];
@@ -11,12 +11,12 @@ export interface Geometry {
   readonly window: number[];
   readonly strides: number[];
   readonly dilations: number[];
-  /** The stretch of the input that the window covers, with its dilation. */
+  /** The window's effective size: the length of input that it covers, counting its dilation. */
   readonly spans: number[];
   readonly padding: [before: number, after: number][];
 }
 
-/** The options that the kernels of convolutions and pools have between them. */
+/** The attributes of the convolution and pool kernels. Not every kernel has all of them. */
 export interface WindowAttrs extends Partial<Omit<tf.Conv2DAttrs, 'strides' | 'pad'>> {
   strides: never;
   pad: never;
@@ -62,7 +62,10 @@ export function poolGeometry(shape: number[], attrs: PoolAttrs): Geometry {
   return geometryOf(compute(shape as never, filterSize, strides, 1, padding, dimRoundingMode));
 }
 
-/** With a number for padding, TensorFlow.js takes the window's height and stride for its width too. */
+/**
+ * Turns a number for padding into explicit padding for each axis. Given a number, TensorFlow.js
+ * computes the output's width from the window's height and the vertical stride.
+ */
 function explicit(pad: never, dataFormat: string): never {
   if (typeof pad !== 'number') return pad;
   const image = [

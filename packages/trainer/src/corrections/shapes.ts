@@ -16,20 +16,20 @@ export function sumTo(x: tf.Tensor, shape: number[]): tf.Tensor {
 }
 
 /** Whether broadcasting `part` to `whole` repeats it along leading axes only. */
-export function repeatsWhole(part: number[], whole: number[]): boolean {
+export function isLeadingBroadcast(part: number[], whole: number[]): boolean {
   const first = part.findIndex((size) => size !== 1);
   return first < 0 || tf.util.arraysEqual(part.slice(first), whole.slice(first - part.length));
 }
 
-/** `tf.broadcastTo` tiles, which is slow on most backends. */
+/** Broadcasts `x` without `tf.broadcastTo`, which tiles and is slow on most backends. */
 export function broadcast(x: tf.Tensor, shape: number[]): tf.Tensor {
   if (tf.util.arraysEqual(x.shape, shape)) return x;
   if (!tf.getKernel('BroadcastTo', tf.getBackend())) return tf.mul(x, tf.fill(shape, 1));
   return runKernel('BroadcastTo', { x }, { shape });
 }
 
-/** `x` as `[all axes before, the axis, all axes after]`, a rank that every kernel takes. */
-export function around(x: tf.Tensor, axis: number): tf.Tensor3D {
+/** Reshapes `x` to `[all axes before, the axis, all axes after]`. Every kernel takes rank 3. */
+export function reshapeAroundAxis(x: tf.Tensor, axis: number): tf.Tensor3D {
   const { shape } = x;
   return tf.reshape(x, [sizeOf(shape.slice(0, axis)), shape[axis], sizeOf(shape.slice(axis + 1))]);
 }
@@ -58,7 +58,7 @@ export function unslice(
   for (const [axis, stride] of strides.entries()) {
     const count = x.shape[axis];
     if (stride === 1 || count === 1) continue;
-    const [before, , after] = around(spread, axis).shape;
+    const [before, , after] = reshapeAroundAxis(spread, axis).shape;
     const withGaps = padAxis(
       tf.reshape(spread, [before * count, after]),
       1,

@@ -2,11 +2,11 @@ import * as tf from '@tensorflow/tfjs';
 
 /** What a `stridedSlice` takes along each axis of its input, with all its masks worked out. */
 export interface Selection {
-  /** The lowest index, the distance between indices, and their number. */
+  /** For each axis: the lowest index taken, the step between indices, and how many are taken. */
   lowest: number[];
   steps: number[];
   counts: number[];
-  /** The axes that it goes through from the end. */
+  /** The axes with a negative stride. */
   backwards: number[];
   resultShape: number[];
 }

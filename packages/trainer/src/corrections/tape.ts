@@ -1,5 +1,5 @@
-// The backward pass, in place of the stock one. That one wants a gradient for comparisons and
-// indices, fails on an input that was left out, and loses terms of second derivatives.
+// Replaces the stock backward pass. The stock one demands a gradient for comparisons and indices,
+// fails on an optional input that was left out, and loses terms of second derivatives.
 import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 
@@ -9,7 +9,7 @@ type Gradients = (tf.Tensor | undefined)[];
 
 /** An op on the tape. */
 export interface TapeNode extends StockNode {
-  /** A recorded layer has this in place of `gradient`. It gives the gradient of each wanted input. */
+  /** A recorded layer has this in place of `gradient`. It gives each wanted input's gradient. */
   pullBack?(outputGradients: Gradients, wanted: boolean[]): Gradients;
 }
 
@@ -32,7 +32,10 @@ export function replaceTape(): void {
   Object.assign(engine, { clone, saveTensorsForBackwardMode });
 }
 
-/** Runs `forward` with the tape on, and then `backward`. Inside another gradient, it adds to that tape. */
+/**
+ * Runs `forward` while the tape records, and then `backward`. Inside another gradient, it records
+ * on that gradient's tape.
+ */
 export function withTape<Outputs extends tf.TensorContainer, Result>(
   forward: () => Outputs,
   backward: (tape: TapeNode[], outputs: Outputs) => Result,
@@ -79,7 +82,7 @@ export function assertConnected<Result extends { grads: Gradients }>(result: Res
   throw wrongCall('no op inside the function leads from its inputs to its result');
 }
 
-/** The gradient for each of `xs`, given one for some of `ys`. Call it inside `tf.tidy`. */
+/** The gradient of each of `xs`, given the gradients of some `ys`. Call it inside `tf.tidy`. */
 export function backpropagate(
   tape: readonly TapeNode[],
   xs: readonly tf.Tensor[],
@@ -108,25 +111,26 @@ export function backpropagate(
   }
   const found = xs.map(({ id }) => gradients.get(id));
   if (found.every(Boolean)) return found;
-  // A step function has the slope 0, which is not the same as having no part in the result.
-  const stepped = behindSteps(tape, ys);
+  // An input that reaches the result only through a comparison or an index gets a gradient of
+  // zeros. One that does not reach the result at all gets no gradient.
+  const withZeroSlope = upstreamOfDiscrete(tape, ys);
   return xs.map(
     (x, index) =>
-      found[index] ?? (stepped.has(x.id) ? tf.zerosLike(tf.cast(x, 'float32')) : undefined),
+      found[index] ?? (withZeroSlope.has(x.id) ? tf.zerosLike(tf.cast(x, 'float32')) : undefined),
   );
 }
 
 /** The ids of the tensors that `ys` depend on by way of an integer or a boolean. */
-function behindSteps(tape: readonly TapeNode[], ys: readonly tf.Tensor[]): Set<number> {
+function upstreamOfDiscrete(tape: readonly TapeNode[], ys: readonly tf.Tensor[]): Set<number> {
   const needed = new Set(ys.map(({ id }) => id));
   const ids = new Set<number>();
   for (const { inputs, outputs } of tape.toReversed()) {
     const used = outputs.filter(({ id }) => needed.has(id));
     if (used.length === 0) continue;
-    const isBehindStep = used.some((output) => isDiscrete(output) || ids.has(output.id));
+    const isUpstream = used.some((output) => isDiscrete(output) || ids.has(output.id));
     for (const { id } of Object.values(inputs).filter(Boolean)) {
       needed.add(id);
-      if (isBehindStep) ids.add(id);
+      if (isUpstream) ids.add(id);
     }
   }
   return ids;
@@ -138,7 +142,8 @@ function dependents(tape: readonly TapeNode[], xs: readonly tf.Tensor[]): Set<nu
   for (const { inputs, outputs } of tape) {
     const source = Object.values(inputs).find((input) => ids.has(input?.id));
     if (!source) continue;
-    // Integers count only where the gradient was asked for with respect to integers.
+    // An integer output counts only if its input has the same type, which happens when the caller
+    // differentiates with respect to integers.
     for (const output of outputs)
       if (!isDiscrete(output) || output.dtype === source.dtype) ids.add(output.id);
   }

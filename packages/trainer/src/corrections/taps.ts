@@ -1,5 +1,6 @@
-// A tap is one position in the window of a convolution or a pool: the elements that all the windows
-// have there. With taps, any geometry takes only slices and arithmetic. Channels come last here.
+// A tap is one position within the window of a convolution or a pool. Taking that position from
+// every window gives a strided slice of the input. So a convolution or pool of any geometry can be
+// computed tap by tap, with only slices and arithmetic. Channels come last in this file.
 import * as tf from '@tensorflow/tfjs';
 import type { Geometry } from './geometry.js';
 import { unslice } from './shapes.js';
@@ -47,7 +48,7 @@ export function tapAt(padded: tf.Tensor, offset: number[], geometry: Geometry): 
   return tf.stridedSlice(padded, begin, [batch, ...ends, channels], [1, ...strides, 1]);
 }
 
-/** Adds up a tensor for each tap, and keeps only one of them in memory at a time. */
+/** Sums `term` over the taps, with only one term in memory at a time. */
 export function sumOverTaps(
   geometry: Geometry,
   term: (offset: number[], index: number) => tf.Tensor,
@@ -63,7 +64,7 @@ export function sumOverTaps(
   return sum as tf.Tensor;
 }
 
-/** The gradient of the padded input, which has this shape, from that of each tap. */
+/** Adds each tap's gradient into the gradient of the padded input, which has this shape. */
 export function scatterTaps(
   shape: number[],
   geometry: Geometry,
@@ -74,8 +75,8 @@ export function scatterTaps(
   );
 }
 
-/** For each tap, 1 where it is the first to hold its window's maximum `y`, and otherwise 0. */
-export function winningTaps(x: tf.Tensor, y: tf.Tensor, geometry: Geometry): tf.Tensor[] {
+/** A mask for each tap: 1 where the tap is the first to hold its window's maximum `y`, else 0. */
+export function argmaxMasks(x: tf.Tensor, y: tf.Tensor, geometry: Geometry): tf.Tensor[] {
   const padded = pad(x, geometry, -Infinity);
   let undecided = tf.fill(y.shape, 1);
   return tapOffsets(geometry).map((offset) => {

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 
 const require = createRequire(import.meta.url);
 
-/** The native package that `tfjs-trainer setup` installs. It runs on the CPU when there is no GPU. */
+/** The native package that `tfjs-trainer setup` installs. Without a GPU, it runs on the CPU. */
 export const SETUP_PACKAGE = '@tensorflow/tfjs-node-gpu';
 
 /** The folder of the one copy of TensorFlow.js that the trainer and the native package share. */

@@ -1,4 +1,5 @@
-// The stock gradients refuse dilation, and most of the kernels that they use have none themselves.
+// The stock gradients refuse dilation. Most of the kernels that they call have no gradient either,
+// so second derivatives fail.
 import type * as tf from '@tensorflow/tfjs';
 import { FAMILIES, type Family } from '../convolution-families.js';
 import type { WindowAttrs } from '../geometry.js';
@@ -7,7 +8,7 @@ import { type Gradients, saving } from './gradient.js';
 
 type Tensor = tf.Tensor;
 
-/** A family's three kernels, in the geometry of one call. */
+/** A family's three kernels, bound to the strides, padding and dilations of one call. */
 function kernelsOf(family: Family, attrs: WindowAttrs) {
   const { strides, pad, dimRoundingMode, dataFormat } = attrs;
   const geometry = { strides, pad, dimRoundingMode, dataFormat, dilations: attrs.dilations ?? 1 };
@@ -38,7 +39,7 @@ function gradientsOf(family: Family): Gradients {
   );
   return {
     [family.forward]: ofForward,
-    // Under a gradient, an activation is never fused.
+    // While a gradient is being taken, TensorFlow.js fuses only the bias, never the activation.
     ...(family.fused && { [family.fused]: ofForward }),
     [family.input]: saving(['dy', 'filter'], (ddx, { dy, filter }, attrs: WindowAttrs) => {
       const { forward, byFilter } = kernelsOf(family, attrs);

@@ -5,7 +5,7 @@ import { type Gradient, type Gradients, saving } from './gradient.js';
 
 type Partial = (dy: tf.Tensor, a: tf.Tensor, b: tf.Tensor) => tf.Tensor;
 
-/** The least normal float32. */
+/** The smallest positive float32 that is not subnormal. */
 const LEAST_POSITIVE = 2 ** -126;
 
 const toFloat = (x: tf.Tensor): tf.Tensor => tf.cast(x, 'float32');
@@ -35,7 +35,7 @@ function activation(fused: string, slope: (result: tf.Tensor) => tf.Tensor): Gra
 
 const division: Gradient = saving(['a', 'b'], (dy, { a, b }) => ({
   a: () => sumTo(tf.div(dy, toFloat(b)), a.shape),
-  // The square of `b` could overflow or vanish.
+  // Divides by `b` twice, because its square could overflow or underflow.
   b: () => tf.neg(tf.div(tf.div(sumTo(tf.mul(dy, toFloat(a)), b.shape), b), b)),
 }));
 
@@ -48,7 +48,7 @@ export const ELEMENTWISE: Gradients = {
     (dy, a, b) => tf.mul(dy, tf.mul(tf.sub(b, a), 2)),
   ),
 
-  // So do these, when it only gains axes of length 1.
+  // The stock ones fail when broadcasting only adds axes of length 1 to an input.
   Multiply: binary(
     (dy, _, b) => tf.mul(dy, toFloat(b)),
     (dy, a) => tf.mul(dy, toFloat(a)),
@@ -64,10 +64,11 @@ export const ELEMENTWISE: Gradients = {
     division.pullBack(dy, { a, b: tf.add(toFloat(b), toFloat(tf.equal(b, 0))) }, attrs),
   ),
 
-  // The stock one is that of a plain division.
+  // The stock one is the gradient of a plain division, but a floor has the slope 0.
   FloorDiv: binary(tf.zerosLike, tf.zerosLike),
 
-  // The stock one gives NaN for 0 to the power of 0, which every polynomial's derivatives reach.
+  // The stock one gives NaN for 0 to the power of 0. Differentiating a polynomial often enough
+  // always leads to the power of 0.
   Pow: saving(['a', 'b', 'result'], (dy, { a, b, result }) => ({
     a() {
       const exponent = tf.sub(toFloat(b), toFloat(tf.notEqual(b, 0)));
@@ -85,7 +86,7 @@ export const ELEMENTWISE: Gradients = {
     e: () => tf.where(condition, tf.zerosLike(dy), dy),
   })),
 
-  // For speed. Using the result also lets a program overwrite the input.
+  // For speed. Saving the result and not the input also lets a program overwrite the input.
   Relu: saving(['result'], (dy, { result }) => ({ x: () => tf.mul(dy, toFloat(tf.step(result))) })),
   Tanh: activation(FusedKernel.tanhGradient, (y) => tf.sub(1, tf.square(y))),
   Sigmoid: activation(FusedKernel.sigmoidGradient, (y) => tf.mul(y, tf.sub(1, y))),
@@ -95,7 +96,8 @@ export const ELEMENTWISE: Gradients = {
   [FusedKernel.boundedRelu]: saving(['x'], (dy, { x }, { max }: { max: number }) => ({
     x: () => tf.where(tf.equal(x, tf.clipByValue(x, LEAST_POSITIVE, max)), dy, tf.zerosLike(dy)),
   })),
-  // For speed: after a mean, `dy` is small and only repeated.
+  // For speed: after a mean, `dy` is a broadcast of a small tensor, so doubling it costs less than
+  // doubling `x`.
   Square: saving(['x'], (dy, { x }) => ({ x: () => tf.mul(tf.mul(dy, 2), toFloat(x)) })),
 
   // The stock one takes `exp` of large inputs too, which makes the second derivative NaN.
@@ -107,7 +109,7 @@ export const ELEMENTWISE: Gradients = {
     },
   })),
 
-  // There is none, so `elu` has no second derivative.
+  // TensorFlow.js has no gradient for this kernel, so its `elu` has no second derivative.
   EluGrad: saving(['dy', 'y'], (ddx, { dy, y }) => ({
     dy: () => runKernel('EluGrad', { dy: ddx, y }),
     y: () => tf.mul(tf.mul(ddx, dy), toFloat(tf.less(y, 0))),

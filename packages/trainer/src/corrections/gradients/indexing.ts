@@ -3,8 +3,11 @@ import * as tf from '@tensorflow/tfjs';
 import { sizeOf, sumTo } from '../shapes.js';
 import { type Gradients, saving } from './gradient.js';
 
-/** Adds each gathered slice's gradient to the place in a tensor of this shape that it came from. */
-function ungather(
+/**
+ * The gradient of a gather from a tensor of `shape`. Each slice of `dy` is added at the index that
+ * it was gathered from.
+ */
+function gatherGradient(
   dy: tf.Tensor,
   indices: tf.Tensor,
   shape: number[],
@@ -39,13 +42,13 @@ export const INDEXING: Gradients = {
     x() {
       const { axis = 0, batchDims = 0 } = attrs;
       const batchRank = batchDims < 0 ? batchDims + indices.rank : batchDims;
-      return ungather(dy, indices, x.shape, axis < 0 ? axis + x.rank : axis, batchRank);
+      return gatherGradient(dy, indices, x.shape, axis < 0 ? axis + x.rank : axis, batchRank);
     },
   })),
 
-  // The rest have none.
+  // TensorFlow.js has no gradient for the rest.
   TopK: saving(['x', 'secondResult'], (dy, { x, secondResult }) => ({
-    x: () => ungather([dy].flat()[0], secondResult, x.shape, x.rank - 1, x.rank - 1),
+    x: () => gatherGradient([dy].flat()[0], secondResult, x.shape, x.rank - 1, x.rank - 1),
   })),
 
   GatherNd: saving(['params', 'indices'], (dy, { params, indices }) => ({
@@ -63,7 +66,8 @@ export const INDEXING: Gradients = {
   TensorScatterUpdate: saving(['indices', 'updates'], (dy, { indices, updates }) => ({
     tensor: () => tf.tensorScatterUpdate(dy, indices, tf.zerosLike(updates)),
     updates() {
-      // Of several updates to one place only one stays. Scattering their numbers shows which.
+      // When several updates go to one index, only one is kept. Scattering each update's position
+      // in the list shows which.
       const depth = indices.rank > 1 ? indices.shape[indices.rank - 1] : 1;
       const places = tf.reshape(indices, [-1, depth]);
       const numbers = tf.range(0, places.shape[0]);
@@ -86,7 +90,10 @@ export const INDEXING: Gradients = {
   ),
 };
 
-/** The scattering ops take a plain list of indices for positions along the first axis. */
+/**
+ * `gatherND`, for the indices of a scatter op. There a flat list means positions along the first
+ * axis.
+ */
 function gatherAt(x: tf.Tensor, indices: tf.Tensor, shape: number[]): tf.Tensor {
   return tf.reshape(
     tf.gatherND(x, indices.rank > 1 ? indices : tf.reshape(indices, [-1, 1])),

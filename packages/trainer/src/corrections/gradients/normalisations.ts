@@ -34,8 +34,9 @@ function normalizeBatchGradients(
 }
 
 export const NORMALISATIONS: Gradients = {
-  // The stock one fails without a scale, and for statistics along any axis but the last. Here the
-  // sums are also taken before the factors, which passes over the activations fewer times.
+  // The stock one fails without a scale, and for statistics along any axis but the last. This one
+  // also sums before it multiplies by the per-channel factors, which takes fewer passes over the
+  // activations.
   FusedBatchNorm: saving(
     ['x', 'mean', 'variance', 'scale', 'offset'],
     (dy, { x, mean, variance, scale, offset }, { varianceEpsilon }: tf.FusedBatchNormAttrs) => {
@@ -62,7 +63,7 @@ export const NORMALISATIONS: Gradients = {
     logits: () => tf.sub(dy, tf.mul(tf.sum(dy, -1, true), tf.softmax(logits))),
   })),
 
-  // The mean and the variance go only into moving averages.
+  // The mean and the variance only update the moving averages, so their gradients are ignored.
   [FusedKernel.normalizeBatch]: saving(['x', 'scale', 'offset'], (dys, inputs, attrs) => {
     const [dy] = [dys].flat();
     const gradients = canFuse(FusedKernel.normalizeBatchGradient)

@@ -1,8 +1,9 @@
-// The stock gradients forget how the output's size was rounded, and have none themselves.
+// The stock gradients ignore how the output's size was rounded (`dimRoundingMode`). They also have
+// no gradients themselves, so second derivatives fail.
 import * as tf from '@tensorflow/tfjs';
 import { type PoolAttrs, poolGeometry } from '../geometry.js';
 import { runKernel } from '../shapes.js';
-import { pad, sumOverTaps, tapAt, winningTaps } from '../taps.js';
+import { argmaxMasks, pad, sumOverTaps, tapAt } from '../taps.js';
 import { type Gradients, saving } from './gradient.js';
 
 function average(kernel: string): Gradients {
@@ -25,7 +26,7 @@ function max(kernel: string): Gradients {
     [`${kernel}Grad`]: saving(['input', 'output'], (ddx, { input, output }, attrs: PoolAttrs) => ({
       dy() {
         const geometry = poolGeometry(input.shape, attrs);
-        const [wins, padded] = [winningTaps(input, output, geometry), pad(ddx, geometry)];
+        const [wins, padded] = [argmaxMasks(input, output, geometry), pad(ddx, geometry)];
         return sumOverTaps(geometry, (offset, index) =>
           tf.mul(wins[index], tapAt(padded, offset, geometry)),
         );
@@ -42,7 +43,7 @@ export const POOLS: Gradients = {
   ...max('MaxPool'),
   ...max('MaxPool3D'),
 
-  // There is none.
+  // TensorFlow.js has no gradient for this.
   MaxPoolWithArgmax: saving(['x', 'result'], (dys, { x, result }, attrs: PoolAttrs) => ({
     x: () => runKernel('MaxPoolGrad', { dy: [dys].flat()[0], input: x, output: result }, attrs),
   })),

@@ -3,7 +3,7 @@ import { parseEquation } from '../einsum-equation.js';
 import { broadcast, sumTo } from '../shapes.js';
 import { type Gradient, type Gradients, saving } from './gradient.js';
 
-/** The stock one fails when a batch of matrices meets a single one. */
+/** The stock gradient fails when a batch of matrices is multiplied by a single matrix. */
 const matMul: Gradient['pullBack'] = (dy, { a, b, bias }, attrs: tf.BatchMatMulAttrs) => {
   const { transposeA, transposeB } = attrs;
   return {
@@ -29,10 +29,11 @@ const matMul: Gradient['pullBack'] = (dy, { a, b, bias }, attrs: tf.BatchMatMulA
 
 export const PRODUCTS: Gradients = {
   BatchMatMul: saving(['a', 'b'], matMul),
-  // Under a gradient, an activation is never fused.
+  // While a gradient is being taken, TensorFlow.js fuses only the bias, never the activation.
   _FusedMatMul: saving(['a', 'b', 'bias'], matMul),
 
-  // There is none. An input's gradient is the einsum in which it changes places with the output.
+  // TensorFlow.js has no gradient for this. An input's gradient is the same einsum with that input
+  // and the output swapped.
   Einsum: saving('all', (dy, saved, { equation }: tf.EinsumAttrs) => {
     const tensors = Object.values(saved);
     const { inputs, output } = parseEquation(
@@ -42,7 +43,7 @@ export const PRODUCTS: Gradients = {
     const byInput = tensors.map(({ shape }, index) => (): tf.Tensor => {
       const terms = inputs.with(index, output);
       const labels = inputs[index];
-      // An axis that no other term has was only added up.
+      // An axis that no other term has was summed over, so its gradient is a broadcast.
       const shared = labels.filter((label) => terms.some((term) => term.includes(label)));
       const text = `${terms.map((term) => term.join('')).join()}->${shared.join('')}`;
       const dx = tf.einsum(text, ...tensors.with(index, dy));

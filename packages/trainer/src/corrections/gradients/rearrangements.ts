@@ -5,7 +5,7 @@ import { reverseSome, selectionOf } from '../strided-slice.js';
 import { type Gradients, saving } from './gradient.js';
 
 export const REARRANGEMENTS: Gradients = {
-  // The stock one slices and adds once a copy: thousands of ops for one layer normalisation.
+  // The stock one slices and adds once for each copy: thousands of ops for one layer normalisation.
   Tile: saving(['x'], (dy, { x }, { reps }: tf.TileAttrs) => ({
     x() {
       let sum = dy;
@@ -19,7 +19,7 @@ export const REARRANGEMENTS: Gradients = {
   })),
   BroadcastTo: saving(['x'], (dy, { x }) => ({ x: () => sumTo(dy, x.shape) })),
 
-  // The stock one drops what falls on the mirrored cells.
+  // The stock one drops the gradient of the padding, which belongs to the elements it mirrors.
   MirrorPad: saving([], (dy, _, { paddings, mode }: tf.MirrorPadAttrs) => ({
     x: () =>
       paddings.reduce((padded, [before, after], axis) => {
@@ -52,7 +52,7 @@ export const REARRANGEMENTS: Gradients = {
     value: () => tf.stack([dy].flat(), axis),
   })),
 
-  // The rest have none.
+  // TensorFlow.js has no gradient for the rest.
   StridedSlice: saving(['x'], (dy, { x }, attrs: tf.StridedSliceAttrs) => ({
     x() {
       const { lowest, steps, counts, backwards } = selectionOf(x.shape, attrs);

@@ -13,7 +13,7 @@ function keepingDims(reduced: tf.Tensor, x: tf.Tensor, axis: Axis): tf.Tensor {
   );
 }
 
-/** The stock ones give each of several equal extremes the whole gradient. They must share it. */
+/** The gradient of `max` and `min`. Tied elements share it; the stock ones give each all of it. */
 const extreme: Gradient = saving(
   ['x', 'result'],
   (dy, { x, result }, attrs: { axis?: Axis; reductionIndices?: Axis }) => ({
@@ -55,7 +55,8 @@ export const REDUCTIONS: Gradients = {
     x: () => tf.cumsum(dy, axis, exclusive, !reverse),
   })),
 
-  // There is none. Dividing each product by `x` fails at a zero, so the first zero is taken apart.
+  // TensorFlow.js has no gradient for this. Dividing each product by `x` fails at a zero, so the
+  // first zero along the axis is handled separately.
   Cumprod: saving(['x', 'result'], (dy, { x, result }, attrs: tf.CumprodAttrs) => ({
     x() {
       const { axis, exclusive, reverse } = attrs;

@@ -1,4 +1,5 @@
-// The gradients of a plain convolution as convolutions themselves, for a backend that is quick only at those.
+// Computes the gradients of a 2D convolution as forward convolutions, for a backend (WASM) on which
+// only those are fast.
 import * as tf from '@tensorflow/tfjs';
 import { convolutionInfo, geometryOf } from '../geometry.js';
 import { unslice } from '../shapes.js';
@@ -6,7 +7,8 @@ import { pad } from '../taps.js';
 import type { Call } from './kernel.js';
 
 /**
- * With the batch as channels, the output's gradient slides over the input, dilated by the stride.
+ * The filter's gradient. It convolves the input with `dy`, dilated by the stride, with the batch
+ * axis and the channels swapped.
  */
 export function conv2dBackpropFilter({ inputs: { x, dy }, attrs }: Call): tf.Tensor {
   const { filterShape } = attrs as tf.Conv2DBackpropFilterAttrs;
@@ -27,10 +29,13 @@ export function conv2dBackpropFilter({ inputs: { x, dy }, attrs }: Call): tf.Ten
   });
 }
 
-/** A longer stride would leave too many zeros in the spread gradient. */
+/** A larger stride would put too many zeros between the elements of `dy`. */
 const MAX_STRIDE = 2;
 
-/** The filter, turned round, slides over the output's gradient, spread out by the stride. */
+/**
+ * The input's gradient. It puts zeros between the elements of `dy` to undo the stride, and
+ * convolves that with the flipped filter.
+ */
 export function conv2dBackpropInput({
   inputs: { dy, filter },
   attrs,
@@ -45,7 +50,7 @@ export function conv2dBackpropInput({
   return tf.tidy(() => {
     const shape = dy.shape.toSpliced(1, 2, ...lengths);
     const spread = unslice(dy, shape, [0, ...starts, 0], [1, ...strides, 1]);
-    const turned = tf.transpose(tf.reverse(filter, [0, 1]), [0, 1, 3, 2]);
-    return tf.conv2d(spread as tf.Tensor4D, turned as tf.Tensor4D, 1, 'valid');
+    const flipped = tf.transpose(tf.reverse(filter, [0, 1]), [0, 1, 3, 2]);
+    return tf.conv2d(spread as tf.Tensor4D, flipped as tf.Tensor4D, 1, 'valid');
   });
 }

@@ -1,23 +1,27 @@
-// Backends take few geometries, above all for gradients. The others are brought into one that they
-// all take, with channels last and no padding, or are computed tap by tap.
+// Each backend supports only some layouts, paddings and dilations, and fewer still for gradients.
+// Any other call is rewritten into the form that all support: channels last, with the input padded
+// beforehand. Where that is not enough, it is computed tap by tap (see `../taps.ts`).
 import * as tf from '@tensorflow/tfjs';
 import type { Family } from '../convolution-families.js';
 import { convolutionInfo, type Geometry, geometryOf, type WindowAttrs } from '../geometry.js';
 import { runKernel, sizeOf } from '../shapes.js';
 import { crop, pad, paddedShape, scatterTaps, sumOverTaps, tapAt, tapOffsets } from '../taps.js';
-import { finishFused, hasPlainFinish } from './fused.js';
+import { finishFused, hasAtMostChannelBias } from './fused.js';
 import type { Kernel, Kernels } from './kernel.js';
 
 type Role = 'forward' | 'input' | 'filter';
 type Attrs = WindowAttrs & Record<'inputShape' | 'filterShape', number[]>;
 
-/** A convolution's tensors with channels last, and its input padded. Each role gets two of them. */
+/** A convolution's tensors, with channels last and `x` padded. Each role uses two of the three. */
 interface Operands extends Record<'x' | 'filter' | 'dy', tf.Tensor> {
   inputShape: number[];
   filterShape: number[];
 }
 
-/** How one tap's pixels, as rows, meet the filter's `[input channels, outputs]` matrix for it. */
+/**
+ * For each role, the product at one tap. The tap's pixels are the rows of a matrix, and its weights
+ * are an `[input channels, outputs]` matrix.
+ */
 type Products = Record<Role, (a: tf.Tensor, b: tf.Tensor) => tf.Tensor>;
 
 const DENSE: Products = {
@@ -35,7 +39,7 @@ const PER_CHANNEL: Products = {
   filter: (x, dy) => tf.sum(tf.mul(tf.expandDims(x, 2), byChannel(dy, x.shape[1] as number)), 0),
 };
 
-/** @param hasGradients Whether the backend's kernels for the gradients are right in the plain geometry. */
+/** @param hasGradients Whether the backend's own gradient kernels are right for plain calls. */
 export function convolutionKernels(family: Family, hasGradients = true): Kernels {
   return {
     [family.forward]: kernelFor(family, 'forward', true),
@@ -45,7 +49,10 @@ export function convolutionKernels(family: Family, hasGradients = true): Kernels
   };
 }
 
-/** WASM misplaces the padding of 'same' where a stride steps over some of the input. */
+/**
+ * Whether the backend's own kernel can take this layout and padding. WASM misplaces 'same' padding
+ * when the stride is larger than the filter.
+ */
 function isPlain({ pad, dataFormat, strides }: WindowAttrs, filterShape: number[]): boolean {
   const skips = Math.max(...[strides].flat()) > Math.min(...filterShape.slice(0, -2));
   return (
@@ -123,7 +130,7 @@ function fusedKernel(family: Family): Kernel {
   return ({ inputs, attrs }) => {
     const { x, filter } = inputs;
     const channels = sizeOf(filter.shape.slice(family.isDepthwise ? -2 : -1));
-    if (isPlain(attrs, filter.shape) && hasPlainFinish(inputs, channels)) return undefined;
+    if (isPlain(attrs, filter.shape) && hasAtMostChannelBias(inputs, channels)) return undefined;
     return tf.tidy(() =>
       finishFused(runKernel(family.forward, { x, filter }, attrs), inputs, attrs),
     );

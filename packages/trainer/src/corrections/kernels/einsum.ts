@@ -9,7 +9,9 @@ interface Term {
   labels: string[];
 }
 
-/** An einsum as one matrix product for each further input. */
+/**
+ * Computes an einsum from left to right, with one matrix product for each input after the first.
+ */
 export const einsum: Kernel = ({ inputs, attrs }) => {
   const tensors = Object.values(inputs);
   const equation = parseEquation(
@@ -25,7 +27,7 @@ export const einsum: Kernel = ({ inputs, attrs }) => {
   });
 };
 
-/** Puts the axes in this order, and adds up all the others. */
+/** Transposes the axes into this order, and sums over those that it leaves out. */
 function arrange({ x, labels }: Term, order: string[]): tf.Tensor {
   const dropped = [...labels.keys()].filter((axis) => !order.includes(labels[axis]));
   const left = labels.filter((label) => order.includes(label));

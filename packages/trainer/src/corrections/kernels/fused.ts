@@ -10,15 +10,18 @@ const ACTIVATIONS: Record<string, (x: tf.Tensor, slope: never) => tf.Tensor> = {
   leakyrelu: tf.leakyRelu,
 };
 
-/** Whether there is at most a bias for each channel. WASM misreads any other, and `prelu`'s slopes. */
-export function hasPlainFinish(
+/**
+ * Whether a fused call has no `prelu` slopes, and either no bias or one per channel. WASM misreads
+ * slopes, and any other shape of bias.
+ */
+export function hasAtMostChannelBias(
   { bias, preluActivationWeights }: tf.NamedTensorMap,
   channels: number,
 ): boolean {
   return !preluActivationWeights && (!bias || tf.util.arraysEqual(bias.shape, [channels]));
 }
 
-/** Does with separate ops what a fused kernel does after its product. */
+/** Adds a fused kernel's bias and applies its activation, as separate ops. */
 export function finishFused(
   product: tf.Tensor,
   { bias, preluActivationWeights }: tf.NamedTensorMap,

@@ -1,6 +1,9 @@
 import * as tf from '@tensorflow/tfjs';
 
-/** As they are before any is replaced. The replacements work with ops, which take the current backend. */
+/**
+ * The CPU kernels, from before any is replaced. The replacements would not do here: they call ops,
+ * which run on the current backend.
+ */
 const STOCK = new Map(
   tf.getKernelsForBackend('cpu').map((config) => [config.kernelName, config.kernelFunc]),
 );
@@ -10,12 +13,13 @@ export function hostKernel(kernelName: string): tf.KernelFunc {
   return ({ inputs, attrs, backend }) => {
     const own = backend as tf.KernelBackend;
     const cpu = new tf.MathBackendCPU();
-    // Otherwise its first write advises installing the native package, which `useBackend` has done.
+    // Otherwise its first write prints advice to install the native package. `useBackend` already
+    // gives that advice.
     Object.assign(cpu, { firstUse: false });
     const copies = (Array.isArray(inputs) ? [] : {}) as tf.NamedTensorInfoMap;
     for (const [name, input] of Object.entries(inputs)) {
       if (!input) continue;
-      // Some kernels expect a whole tensor, and look at its rank.
+      // Some kernels expect a `Tensor` and read its `rank`, which a `TensorInfo` lacks.
       const rank = { rank: input.shape.length };
       copies[name] = Object.assign(copyTo(cpu, input, own.readSync(input.dataId)), rank);
     }
@@ -26,7 +30,7 @@ export function hostKernel(kernelName: string): tf.KernelFunc {
       dtype,
     });
     const outputs = Array.isArray(results) ? results.map(copyBack) : copyBack(results);
-    // A few kernels make their results as tensors, which the engine counts.
+    // A few kernels return a `Tensor`, which the engine counts as alive until it is disposed of.
     tf.dispose([results].flat().filter((result) => result instanceof tf.Tensor));
     return outputs;
   };

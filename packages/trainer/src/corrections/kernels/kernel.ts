@@ -1,13 +1,13 @@
 import type * as tf from '@tensorflow/tfjs';
 
-/** What a kernel is called with. Its inputs are whole tensors, so it may use ops. */
+/** A kernel's arguments. The inputs are `Tensor`s, not only `TensorInfo`s, so ops accept them. */
 export interface Call {
   inputs: tf.NamedTensorMap;
   attrs: never;
   backend: never;
 }
 
-/** A kernel that returns nothing for the calls that it leaves to the backend's own. */
+/** A replacement kernel. It returns `undefined` to leave a call to the backend's stock kernel. */
 export type Kernel = (
   call: Call,
   stock: (call: Call) => tf.TensorInfo,

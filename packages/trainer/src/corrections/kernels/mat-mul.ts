@@ -2,10 +2,13 @@ import * as tf from '@tensorflow/tfjs';
 import { sizeOf } from '../shapes.js';
 import type { Call } from './kernel.js';
 
-/** Fewer multiplications than this, for each matrix, are not worth more ops. */
+/** With fewer multiplications than this for each matrix, splitting costs more than it saves. */
 const MIN_WORK = 2 ** 14;
 
-/** Breaks a product into those of two single matrices as they are, which alone are quick on WASM. */
+/**
+ * Splits a batched or transposed product into products of two single, untransposed matrices. Only
+ * those are fast on WASM.
+ */
 export function bySingleMatrices({ inputs: { a, b }, attrs }: Call): tf.Tensor | undefined {
   const { transposeA, transposeB } = attrs as tf.BatchMatMulAttrs;
   const [batchA, batchB] = [a, b].map(({ shape }) => shape.slice(0, -2));
@@ -17,13 +20,13 @@ export function bySingleMatrices({ inputs: { a, b }, attrs }: Call): tf.Tensor |
   const fits = inner === innerOfB && (countB === 1 || `${batchA}` === `${batchB}`) && a.size > 0;
   if (isQuick || !fits || rows * inner * columns < MIN_WORK) return undefined;
 
-  const upright = (x: tf.Tensor, isTransposed: boolean): tf.Tensor => {
+  const untransposed = (x: tf.Tensor, isTransposed: boolean): tf.Tensor => {
     const matrices = tf.reshape(x, [-1, ...x.shape.slice(-2)]);
     return isTransposed ? tf.transpose(matrices, [0, 2, 1]) : matrices;
   };
   return tf.tidy(() => {
-    const lefts = tf.unstack(tf.reshape(upright(a, transposeA), [countB, -1, inner]));
-    const rights = tf.unstack(upright(b, transposeB));
+    const lefts = tf.unstack(tf.reshape(untransposed(a, transposeA), [countB, -1, inner]));
+    const rights = tf.unstack(untransposed(b, transposeB));
     const products = tf.concat(lefts.map((each, index) => tf.matMul(each, rights[index])));
     const batch = tf.backend_util.assertAndGetBroadcastShape(batchA, batchB);
     return tf.reshape(products, [...batch, rows, columns]);

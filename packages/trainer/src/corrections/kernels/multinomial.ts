@@ -2,7 +2,10 @@ import * as tf from '@tensorflow/tfjs';
 import seedrandom from 'seedrandom';
 import type { Kernel } from './kernel.js';
 
-/** Draws in JavaScript. Native TensorFlow ignores the seed, and others give each row the same numbers. */
+/**
+ * Samples in JavaScript. The native kernel ignores the seed, and the others use the same random
+ * numbers for every row.
+ */
 export const multinomial: Kernel = ({ inputs: { logits }, attrs }) => {
   const { numSamples, seed, normalized } = attrs as tf.MultinomialAttrs;
   const [rows, classes] = logits.shape as [number, number];

@@ -1,4 +1,5 @@
-// The native kernels that are missing or wrong, do needless work, or do not always round alike.
+// Replaces the native kernels that are missing, wrong or slow, or whose rounding varies from run to
+// run.
 import * as tf from '@tensorflow/tfjs';
 import { hostKernel } from './host-kernel.js';
 import type { Kernel, Kernels } from './kernel.js';
@@ -14,7 +15,7 @@ interface Native {
   executeSingleOutput(name: string, attrs: object[], inputs: tf.Tensor[]): tf.Tensor;
 }
 
-/** Those that the package lacks. */
+/** The kernels that the native package lacks. They run in plain JavaScript. */
 const ON_HOST = [
   'RotateWithOffset',
   'Transform',
@@ -27,7 +28,7 @@ const ON_HOST = [
 const ownKernel: Kernel = () => undefined;
 
 /** The package does not pass `halfPixelCenters` on to the gradients of resizing. */
-function unlessByCentres(name: string): Kernel {
+function sharedIfHalfPixel(name: string): Kernel {
   return (call, stock) =>
     (call.attrs as tf.ResizeBilinearAttrs).halfPixelCenters ? SHARED[name](call, stock) : undefined;
 }
@@ -37,7 +38,7 @@ function ofBooleans(op: (a: tf.Tensor, b: tf.Tensor) => tf.Tensor): Kernel {
 }
 
 export const NATIVE: Kernels = {
-  // TensorFlow's own are right, and quicker than the shared ones.
+  // TensorFlow's own kernels for these are right, and faster than those in `SHARED`.
   ...poolKernels(true),
   BatchMatMul: ownKernel,
   StridedSlice(call, stock) {
@@ -46,10 +47,10 @@ export const NATIVE: Kernels = {
     const strides = attrs.strides ?? attrs.begin.map(() => 1);
     return stock({ ...call, attrs: { ...attrs, strides } as never });
   },
-  ResizeNearestNeighborGrad: unlessByCentres('ResizeNearestNeighborGrad'),
-  ResizeBilinearGrad: unlessByCentres('ResizeBilinearGrad'),
+  ResizeNearestNeighborGrad: sharedIfHalfPixel('ResizeNearestNeighborGrad'),
+  ResizeBilinearGrad: sharedIfHalfPixel('ResizeBilinearGrad'),
 
-  // It gives each of several equal maxima the whole gradient.
+  // TensorFlow's own gives each of several tied maxima the whole gradient.
   MaxPool3DGrad: SHARED.MaxPool3DGrad,
 
   ...Object.fromEntries(ON_HOST.map((name) => [name, hostKernel(name) as Kernel])),
@@ -60,21 +61,23 @@ export const NATIVE: Kernels = {
   Minimum: ofBooleans(tf.logicalAnd),
   Maximum: ofBooleans(tf.logicalOr),
 
-  // The package's own casts to float32, and still gives the op the type from before.
+  // The package's own casts its input to float32, but tells the op the type from before the cast.
   Mean({ inputs: { x }, attrs }) {
     const { axis, keepDims } = attrs as tf.MeanAttrs;
     if (x.dtype === 'float32') return undefined;
     return tf.tidy(() => tf.mean(tf.cast(x, 'float32'), axis, keepDims));
   },
 
-  // Gradients are full of casts and reshapes that change nothing.
-  // A decoded image is bytes that are only called int32 until they have been cast to it.
+  // Gradients are full of casts and reshapes that change nothing, so those share their input's
+  // data. A cast to int32 always runs, because a decoded image is labelled int32 but holds bytes
+  // until then.
   Cast: ({ inputs: { x }, attrs }) =>
     x.dtype === (attrs as tf.CastAttrs).dtype && x.dtype !== 'int32' ? share(x) : undefined,
   Reshape: ({ inputs: { x }, attrs }) =>
     tf.util.arraysEqual(x.shape, (attrs as tf.ReshapeAttrs).shape) ? share(x) : undefined,
 
-  // TensorFlow starts its sum with whichever input it may overwrite, so its rounding varies.
+  // TensorFlow starts its sum with whichever input it may overwrite, so its rounding varies. This
+  // adds in a fixed order.
   AddN: ({ inputs }) => {
     const [first, ...rest] = Object.values(inputs);
     return tf.tidy(() => rest.reduce((sum, term) => tf.add(sum, term), tf.clone(first)));
@@ -93,7 +96,7 @@ export const NATIVE: Kernels = {
     });
   },
 
-  // This one is new, for the gradients in `gradients/`.
+  // The package has no such kernel. The gradients in `../gradients/` use it.
   BroadcastTo: ({ inputs: { x }, attrs }) =>
     tf.tidy(() =>
       execute('BroadcastTo', x, [x, tf.tensor1d((attrs as tf.BroadCastToAttrs).shape, 'int32')]),

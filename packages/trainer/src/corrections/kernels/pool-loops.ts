@@ -1,11 +1,12 @@
-// The gradients of pools as plain loops, which on the CPU are several times quicker than taps.
+// The gradients of pools as plain loops. On the CPU these are several times faster than going tap
+// by tap.
 import * as tf from '@tensorflow/tfjs';
 import { type Geometry, type PoolAttrs, poolGeometry } from '../geometry.js';
 import { sizeOf } from '../shapes.js';
 import type { Kernel, Kernels } from './kernel.js';
 
 type Arrays = Record<'x' | 'dy' | 'dx', Float32Array>;
-/** Passes the gradient at `from` back to its window, whose pixels lie at `offsets` after `start`. */
+/** Adds `dy[from]` to its window in `dx`. The window's pixels are at `start` plus each offset. */
 type Spread = (arrays: Arrays, from: number, start: number, offsets: number[]) => void;
 
 const toAll: Spread = ({ dy, dx }, from, start, offsets) => {
@@ -20,7 +21,7 @@ const toFirstMaximum: Spread = ({ x, dy, dx }, from, start, offsets) => {
   dx[best] += dy[from];
 };
 
-/** For each pixel of the output, the numbers of the input's pixels under its window. */
+/** For each pixel of the output, the flat indices of the input pixels under its window. */
 function windowsOf({ input, output, window, strides, padding }: Geometry): number[][] {
   let windows = [[0]];
   for (const [axis, length] of input.entries()) {

@@ -2,6 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { type Geometry, type PoolAttrs, poolGeometry } from '../geometry.js';
 import {
+  argmaxMasks,
   crop,
   pad,
   paddedShape,
@@ -9,7 +10,6 @@ import {
   sumOverTaps,
   tapAt,
   tapOffsets,
-  winningTaps,
 } from '../taps.js';
 import type { Kernel, Kernels } from './kernel.js';
 
@@ -43,7 +43,7 @@ const max: Compute = ({ x }, geometry) => {
 };
 
 const maxGradient: Compute = ({ dy, input, output }, geometry) => {
-  const wins = winningTaps(input, output, geometry);
+  const wins = argmaxMasks(input, output, geometry);
   const shape = paddedShape(input.shape, geometry);
   return crop(
     scatterTaps(shape, geometry, (index) => tf.mul(dy, wins[index])),
@@ -63,7 +63,7 @@ function ifPaddedByNumber(compute: Compute): Kernel {
 
 export const maxPoolByTaps: Kernel = always(max);
 
-/** @param hasGradients Whether the backend's kernels for the gradients are right for 'same' and 'valid'. */
+/** @param hasGradients Whether the backend's own gradients are right for 'same' and 'valid'. */
 export function poolKernels(hasGradients: boolean): Kernels {
   const forGradient = hasGradients ? ifPaddedByNumber : always;
   return Object.fromEntries(

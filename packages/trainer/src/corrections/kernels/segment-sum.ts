@@ -2,7 +2,10 @@ import * as tf from '@tensorflow/tfjs';
 import { sizeOf } from '../shapes.js';
 import type { Kernel } from './kernel.js';
 
-/** One pass over the rows. The stock one takes a pass for each segment: each word of an embedding. */
+/**
+ * Sums in one pass over the rows. The stock kernel makes a pass for each segment, which for an
+ * embedding's gradient means one for each word of the vocabulary.
+ */
 export const segmentSum: Kernel = ({ inputs: { x, segmentIds }, attrs }) => {
   const { numSegments } = attrs as tf.UnsortedSegmentSumAttrs;
   const rowShape = x.shape.slice(segmentIds.rank);

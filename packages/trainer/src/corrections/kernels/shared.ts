@@ -1,9 +1,9 @@
-// What several backends get wrong or lack. A backend's own table takes precedence.
+// Kernels that several backends get wrong or lack. A backend's own table takes precedence.
 import * as tf from '@tensorflow/tfjs';
 import { FAMILIES } from '../convolution-families.js';
+import { resizeBackprop } from '../resize-backprop.js';
 import { runKernel, sizeOf } from '../shapes.js';
 import { reverseSome, selectionOf } from '../strided-slice.js';
-import { unmix } from '../unmix.js';
 import { convolutionKernels } from './convolutions.js';
 import { einsum } from './einsum.js';
 import type { Kernel, Kernels } from './kernel.js';
@@ -11,8 +11,8 @@ import { poolKernels } from './pools.js';
 
 const { arraysEqual } = tf.util;
 
-/** The stock ones fail on an axis that is counted from the end. */
-const fromTheStart: Kernel = (call, stock) => {
+/** Makes a negative axis positive, because the stock kernels fail on a negative one. */
+const withPositiveAxis: Kernel = (call, stock) => {
   const attrs = call.attrs as { axis: number };
   const axis = attrs.axis + call.inputs.x.rank;
   return attrs.axis < 0 ? stock({ ...call, attrs: { ...attrs, axis } as never }) : undefined;
@@ -22,7 +22,7 @@ const fromTheStart: Kernel = (call, stock) => {
 function resizeGradient(kernel: string): Kernel {
   return ({ inputs: { dy, images }, attrs }) =>
     tf.tidy(() =>
-      unmix(dy, images.shape, (line, _, size) =>
+      resizeBackprop(dy, images.shape, (line, _, size) =>
         runKernel(kernel, { images: line }, { ...(attrs as object), size }),
       ),
     );
@@ -33,9 +33,9 @@ export const SHARED: Kernels = {
   // The stock gradients count the padding in a mean, or lose a maximum that is negative.
   ...poolKernels(false),
 
-  Cumsum: fromTheStart,
-  Cumprod: fromTheStart,
-  GatherV2: fromTheStart,
+  Cumsum: withPositiveAxis,
+  Cumprod: withPositiveAxis,
+  GatherV2: withPositiveAxis,
 
   // The stock ones fail when the two sides differ in type, or read one's bits as the other's.
   Select({ inputs: { condition, t, e } }) {
@@ -85,7 +85,7 @@ export const SHARED: Kernels = {
     );
   },
 
-  // The stock ones take one statistic for each channel. Any others are misplaced, or refused.
+  // The stock ones expect one mean and variance per channel, and misapply or refuse other shapes.
   FusedBatchNorm({ inputs: { x, ...statistics }, attrs }) {
     const isPerChannel = (each?: tf.Tensor): boolean =>
       !each || arraysEqual(each.shape, x.shape.slice(3));

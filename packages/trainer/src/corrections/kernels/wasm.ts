@@ -1,10 +1,10 @@
-// The WASM backend was made for inference. It lacks some of what training needs, and has some wrong.
+// The WASM backend was made for inference. Some kernels that training needs are missing or wrong.
 import * as tf from '@tensorflow/tfjs';
 import { CONV_2D, CONV_3D, DEPTHWISE } from '../convolution-families.js';
-import { repeatsWhole, runKernel, sizeOf } from '../shapes.js';
+import { isLeadingBroadcast, runKernel, sizeOf } from '../shapes.js';
 import { conv2dBackpropFilter, conv2dBackpropInput } from './conv2d-gradients.js';
 import { convolutionKernels } from './convolutions.js';
-import { finishFused, hasPlainFinish } from './fused.js';
+import { finishFused, hasAtMostChannelBias } from './fused.js';
 import { hostKernel } from './host-kernel.js';
 import type { Call, Kernel, Kernels } from './kernel.js';
 import { bySingleMatrices } from './mat-mul.js';
@@ -23,7 +23,7 @@ function onHostIf(name: string, isWrong: (call: Call) => boolean): Kernel {
   };
 }
 
-/** Does so for each of these kernels, when an input has one of these types. */
+/** Applies `onHostIf` to each named kernel, for calls with an input of one of these types. */
 function onHostFor(types: tf.DataType[], names: string): Kernels {
   const isWrong = ({ inputs }: Call): boolean =>
     Object.values(inputs).some(({ dtype }) => types.includes(dtype));
@@ -48,20 +48,20 @@ export const WASM: Kernels = {
   MaxPool3D: maxPoolByTaps,
   MaxPoolWithArgmax: hostKernel('MaxPoolWithArgmax') as Kernel,
 
-  // It reads outside its memory.
+  // With `batchDims`, the stock one reads out of bounds.
   GatherV2: onHostIf('GatherV2', ({ attrs }) => Boolean((attrs as tf.GatherV2Attrs).batchDims)),
 
-  // These take the bits of one type for another's.
+  // The stock ones read the bits of one type as if they were another.
   OneHot: onHostIf('OneHot', ({ attrs }) => (attrs as tf.OneHotAttrs).dtype !== 'int32'),
   ...onHostFor(['int32', 'bool'], 'StridedSlice ClipByValue Log1p Reciprocal IsNan IsFinite IsInf'),
   ...onHostFor(['bool'], 'Reverse Abs Neg Square Sign Round Relu Relu6 Selu LeakyRelu Softplus'),
   ...onHostFor(['bool'], 'Exp Expm1 Step AddN'),
   Select: onHostIf('Select', ({ inputs }) => inputs.t.dtype === 'bool'),
 
-  // It refuses booleans.
+  // The stock one refuses booleans.
   ...onHostFor(['bool'], 'Multiply'),
 
-  // It copies the whole input for each piece, so its time grows with the square of their number.
+  // The stock one copies the whole input for each piece, so its time is quadratic in their number.
   Unpack({ inputs: { value }, attrs }) {
     if ((attrs as tf.UnpackAttrs).axis !== 0 || value.dtype === 'string') return undefined;
     const [count, ...shape] = value.shape;
@@ -71,27 +71,28 @@ export const WASM: Kernels = {
     ) as never;
   },
 
-  // These are plain loops, many times slower than the ops that they can be made of.
+  // The stock ones are plain loops, many times slower than building them from other ops.
   [CONV_2D.input]: (call, stock) => SHARED[CONV_2D.input](call, stock) ?? conv2dBackpropInput(call),
   BatchMatMul: (call, stock) =>
     (call.inputs.a.dtype === 'float32' ? bySingleMatrices(call) : undefined) ?? matMul(call, stock),
 
-  // It keeps the lowest byte of the whole part, so 0.5 and 256 become false.
+  // The stock cast to bool keeps the lowest byte of the integer part, so 0.5 and 256 become false.
   Cast: ({ inputs: { x }, attrs }) =>
     (attrs as tf.CastAttrs).dtype === 'bool' && x.dtype !== 'bool' ? tf.notEqual(x, 0) : undefined,
 
-  // It can repeat the slopes only along leading axes.
+  // The stock one can broadcast the slopes only along leading axes.
   Prelu: ({ inputs: { x, alpha } }) =>
-    repeatsWhole(alpha.shape, x.shape)
+    isLeadingBroadcast(alpha.shape, x.shape)
       ? undefined
       : tf.tidy(() => tf.prelu(x, tf.broadcastTo(alpha, x.shape))),
 
-  // It leaves out the bias and the activation, unless it has two single matrices as they are.
+  // The stock one skips the bias and the activation, unless both inputs are single, untransposed
+  // matrices.
   _FusedMatMul({ inputs, attrs }) {
     const { a, b } = inputs;
     const { transposeA, transposeB } = attrs as tf.BatchMatMulAttrs;
     const isPlain = a.shape[0] === 1 && b.shape[0] === 1 && !transposeA && !transposeB;
-    if (isPlain && hasPlainFinish(inputs, b.shape[2] as number)) return undefined;
+    if (isPlain && hasAtMostChannelBias(inputs, b.shape[2] as number)) return undefined;
     return tf.tidy(() => finishFused(runKernel('BatchMatMul', { a, b }, attrs), inputs, attrs));
   },
 

@@ -1,18 +1,19 @@
-// WebGPU's shaders that are wrong or do not compile. See `backend/webgpu/failures.ts` for any that are left.
+// Works around WebGPU shaders that are wrong or do not compile. `backend/webgpu/failures.ts` turns
+// any remaining compile failure into an error.
 import * as tf from '@tensorflow/tfjs';
-import { around, runKernel } from '../shapes.js';
+import { reshapeAroundAxis, runKernel } from '../shapes.js';
 import type { Kernel, Kernels } from './kernel.js';
 import { poolKernels } from './pools.js';
 import { SHARED } from './shared.js';
 
-/** The shaders go up to rank 4, and only forwards. */
+/** The shaders of `cumsum` and `cumprod` work only up to rank 4, and not in reverse. */
 function cumulative(kernel: string): Kernel {
   return ({ inputs: { x }, attrs }) => {
     const { axis, exclusive, reverse } = attrs as tf.CumsumAttrs;
     if (!reverse && axis >= 0 && x.rank <= 4) return undefined;
     const flip = (lines: tf.Tensor): tf.Tensor => (reverse ? tf.reverse(lines, 1) : lines);
     return tf.tidy(() => {
-      const lines = flip(around(x, axis < 0 ? axis + x.rank : axis));
+      const lines = flip(reshapeAroundAxis(x, axis < 0 ? axis + x.rank : axis));
       return tf.reshape(
         flip(runKernel(kernel, { x: lines }, { axis: 1, exclusive, reverse: false })),
         x.shape,
@@ -21,7 +22,7 @@ function cumulative(kernel: string): Kernel {
   };
 }
 
-/** The shader that broadcasts a vector or a scalar goes up to rank 4. */
+/** The shader that broadcasts a vector or a scalar works only up to rank 4. */
 function binary(kernel: string): Kernel {
   return ({ inputs: { a, b } }) => {
     const large = a.rank > 4 ? a : b;
@@ -37,7 +38,9 @@ function binary(kernel: string): Kernel {
 const BINARY =
   'Add Sub Multiply RealDiv Maximum Minimum Pow Equal NotEqual Greater GreaterEqual Less LessEqual';
 
-/** Its own gradients of means count the padding. */
+/**
+ * WebGPU's own gradients of average pools count the padding, so they are right only without any.
+ */
 function unlessValid(name: string): Kernel {
   return (call, stock) =>
     (call.attrs as tf.AvgPoolAttrs).pad === 'valid' ? undefined : SHARED[name](call, stock);
@@ -52,7 +55,8 @@ export const WEBGPU: Kernels = {
   Cumsum: cumulative('Cumsum'),
   Cumprod: cumulative('Cumprod'),
 
-  // It only relabels integers as floats, and a transpose of them then fails. Adding 0 converts them.
+  // The stock one only relabels integers as floats, and transposing those then fails. Adding 0
+  // really converts them.
   Cast(call, stock) {
     const isWidening =
       ['bool', 'int32'].includes(call.inputs.x.dtype) &&
@@ -61,7 +65,7 @@ export const WEBGPU: Kernels = {
     return tf.tidy(() => tf.add(tf.engine().makeTensorFromTensorInfo(stock(call)), 0));
   },
 
-  // It takes only floats.
+  // The stock one takes only floats.
   Transpose: ({ inputs: { x }, attrs }) =>
     ['bool', 'int32'].includes(x.dtype)
       ? tf.tidy(() => tf.cast(runKernel('Transpose', { x: tf.cast(x, 'float32') }, attrs), x.dtype))

@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { canFuse, FusedKernel } from '../fused-kernels.js';
-import { repeatsWhole, runKernel } from '../shapes.js';
+import { isLeadingBroadcast, runKernel } from '../shapes.js';
 import {
   type CallOptions,
   firstOf,
@@ -12,7 +12,10 @@ import { refusal, warnNotOnStock } from './reports.js';
 
 interface Softmax extends tf.layers.Layer {
   axis: number | number[];
-  /** Ours: set on layers made since the corrections, whose axis cannot be stock's default. */
+  /**
+   * Added by the corrections to layers made after them. On those, an axis of 1 was the user's
+   * choice, and not the stock default.
+   */
   hasChosenAxis?: boolean;
 }
 
@@ -75,7 +78,7 @@ export const ACTIVATIONS: MethodChange[] = [
       inputs: Inputs,
       options: CallOptions,
     ) {
-      if (!repeatsWhole(layer.alpha.shape as number[], firstOf(inputs).shape)) {
+      if (!isLeadingBroadcast(layer.alpha.shape as number[], firstOf(inputs).shape)) {
         const outcome = "will predict wrongly on stock TensorFlow.js's WASM backend";
         warnNotOnStock(
           layer.name,

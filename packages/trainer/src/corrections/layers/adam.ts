@@ -8,7 +8,7 @@ export interface Adam {
   beta1: number;
   beta2: number;
   epsilon: number;
-  /** Each beta to the power of the number of the step to come. */
+  /** Each beta to the power of t, where t is the number of the next step. */
   accBeta1: tf.Variable;
   accBeta2: tf.Variable;
   accumulatedFirstMoment: { variable: tf.Variable }[];
@@ -19,8 +19,8 @@ export interface Adam {
 const MIN_FUSED_SIZE = 16_384;
 
 /**
- * Gives the function that makes the coming step for one weight. The correction for the first steps
- * goes into the rate and epsilon, which spares two passes over each weight. Call it inside `tf.tidy`.
+ * Returns a function that applies the next Adam step to one weight. The bias correction is folded
+ * into the rate and epsilon, which saves two passes over each weight. Call it inside `tf.tidy`.
  */
 export function adamStep(
   adam: Adam,
@@ -38,7 +38,7 @@ export function adamStep(
       tf.util.arraysEqual(weight.shape, gradient.shape) &&
       canFuse(FusedKernel.adamUpdate);
     if (isFused) {
-      // As attributes, betas that are on a schedule would need a new program for each step.
+      // The betas are inputs. As attributes, scheduled betas would need a new program every step.
       const betas = { beta1: tf.scalar(beta1), beta2: tf.scalar(beta2) };
       const inputs = { weight, mean, meanSquare, gradient, rate, ...betas, epsilon };
       const results = [runKernel(FusedKernel.adamUpdate, inputs)].flat();
@@ -46,13 +46,13 @@ export function adamStep(
         variable.assign(results[index]);
       return;
     }
-    blend(mean, gradient, beta1);
-    blend(meanSquare, tf.square(gradient), beta2);
+    updateAverage(mean, gradient, beta1);
+    updateAverage(meanSquare, tf.square(gradient), beta2);
     weight.assign(tf.sub(weight, tf.div(tf.mul(mean, rate), tf.add(tf.sqrt(meanSquare), epsilon))));
   };
 }
 
 /** Moves a running average towards a value. */
-export function blend(average: tf.Variable, value: tf.Tensor, decay: number): void {
+export function updateAverage(average: tf.Variable, value: tf.Tensor, decay: number): void {
   average.assign(tf.add(tf.mul(average, decay), tf.mul(value, 1 - decay)));
 }

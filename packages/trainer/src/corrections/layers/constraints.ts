@@ -16,7 +16,7 @@ interface LayerWeight {
 
 /** The layers' weights that have a constraint, by their variable. */
 const constrained = new WeakMap<tf.Tensor, LayerWeight>();
-/** The `dataId`s of values that a constraint gave, so that nested updates apply it only once. */
+/** The `dataId`s of values already constrained, so that nested updates apply a constraint once. */
 const projections = new WeakSet<object>();
 let isSuspended = false;
 

@@ -1,24 +1,25 @@
-// A constructor cannot be replaced, so the two ways to reach one are: the functions of `tf.layers`
-// and `tf.initializers`, and loading. What was made before the corrections is not reached.
+// A constructor cannot be replaced, so this wraps the two routes that lead to one: the factory
+// functions of `tf.layers` and `tf.initializers`, and the loading of a saved model. Objects that
+// were made before the corrections stay as they are.
 import { messageOf } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 import { isBuiltIn } from '../built-in.js';
 import { checkOptions } from './refused-options.js';
-import { checkSettings, excuse } from './refused-settings.js';
+import { checkSettings, exempt } from './refused-settings.js';
 import { refusal } from './reports.js';
 
 type Options = Record<string, unknown>;
 type Make = (options: Options) => object;
 
 interface ConstructorChange {
-  /** The function that makes the class, by the name under which the class is saved. */
-  readonly makers: Record<string, string>;
+  /** Maps each class's saved name to its factory function in `tf.layers` or `tf.initializers`. */
+  readonly factories: Record<string, string>;
   /** What stock TensorFlow.js gets wrong. */
   readonly reason: string;
   make(stock: Make, options: Options): object;
 }
 
-/** Sets the fields whose option is 0, for a constructor that takes 0 to mean the default. */
+/** Keeps a 0 in these options, for a constructor that would replace it with the default. */
 const keepingZeros =
   (...fields: string[]): ConstructorChange['make'] =>
   (stock, options) => {
@@ -28,17 +29,17 @@ const keepingZeros =
 
 const CONSTRUCTORS: ConstructorChange[] = [
   {
-    makers: { RandomUniform: 'randomUniform' },
+    factories: { RandomUniform: 'randomUniform' },
     reason: 'A bound of 0 becomes ±0.05',
     make: keepingZeros('minval', 'maxval'),
   },
   {
-    makers: { RandomNormal: 'randomNormal', TruncatedNormal: 'truncatedNormal' },
+    factories: { RandomNormal: 'randomNormal', TruncatedNormal: 'truncatedNormal' },
     reason: 'A deviation of 0 becomes 0.05',
     make: keepingZeros('stddev'),
   },
   {
-    makers: { SeparableConv2D: 'separableConv2d' },
+    factories: { SeparableConv2D: 'separableConv2d' },
     reason: 'The pointwise kernel gets the depthwise initializer',
     make(stock, options) {
       // A dense layer turns an initializer's name or saved form into the object.
@@ -49,7 +50,7 @@ const CONSTRUCTORS: ConstructorChange[] = [
     },
   },
   {
-    makers: { DepthwiseConv2D: 'depthwiseConv2d' },
+    factories: { DepthwiseConv2D: 'depthwiseConv2d' },
     reason: "The kernel's initializer, regularizer and constraint are ignored under those names",
     make: (stock, options) =>
       stock({
@@ -60,20 +61,20 @@ const CONSTRUCTORS: ConstructorChange[] = [
       }),
   },
   {
-    makers: { Softmax: 'softmax' },
+    factories: { Softmax: 'softmax' },
     reason: 'The default axis is 1, though it is documented as -1',
     make: (stock, options) =>
       Object.assign(stock({ ...options, axis: options.axis ?? -1 }), { hasChosenAxis: true }),
   },
   {
-    makers: { ELU: 'elu' },
+    factories: { ELU: 'elu' },
     reason: 'Any alpha but 1 throws',
     make: (stock, options) =>
       Object.assign(stock({ ...options, alpha: 1 }), { alpha: options.alpha ?? 1 }),
   },
   {
-    makers: { GRU: 'gru', GRUCell: 'gruCell' },
-    reason: '`resetAfter` throws an error that names no way round',
+    factories: { GRU: 'gru', GRUCell: 'gruCell' },
+    reason: '`resetAfter` throws an error that names no workaround',
     make(stock, options) {
       if (!options.resetAfter) return stock(options);
       throw refusal(
@@ -84,12 +85,12 @@ const CONSTRUCTORS: ConstructorChange[] = [
     },
   },
   {
-    makers: { RNN: 'rnn' },
+    factories: { RNN: 'rnn' },
     reason: 'Loading overwrites the saved cell, which `bidirectional` needs twice',
     make: (stock, options) => stock({ ...options }),
   },
   {
-    makers: { Bidirectional: 'bidirectional', TimeDistributed: 'timeDistributed' },
+    factories: { Bidirectional: 'bidirectional', TimeDistributed: 'timeDistributed' },
     reason: '`trainable: false` is ignored, and so are the `weights` of a bidirectional layer',
     make(stock, options) {
       const wrapper = stock(options) as tf.layers.Layer & { layer: object };
@@ -109,19 +110,19 @@ const CONSTRUCTORS: ConstructorChange[] = [
 ];
 
 /**
- * Applies the table, and checks every built-in layer as it is made or loaded. Whether it is built in
- * is found out only then, because asking that of all would slow the start.
+ * Applies `CONSTRUCTORS`, and checks every built-in layer as it is made or loaded. Only then is a
+ * class tested with `isBuiltIn`, because testing all of them here would slow start-up.
  */
 export function changeConstructors(): void {
-  const changes = CONSTRUCTORS.flatMap(({ makers, make }) =>
-    Object.entries(makers).map(([className, maker]) => ({ className, maker, make })),
+  const changes = CONSTRUCTORS.flatMap(({ factories, make }) =>
+    Object.entries(factories).map(([className, factory]) => ({ className, factory, make })),
   );
-  for (const makers of [tf.layers, tf.initializers] as unknown as Record<string, Make>[]) {
-    for (const [name, stock] of Object.entries(makers)) {
+  for (const factories of [tf.layers, tf.initializers] as unknown as Record<string, Make>[]) {
+    for (const [name, stock] of Object.entries(factories)) {
       // The names with a capital are classes.
       if (/^[A-Z]/.test(name)) continue;
-      const change = changes.find(({ maker }) => maker === name);
-      makers[name] = (options) =>
+      const change = changes.find(({ factory }) => factory === name);
+      factories[name] = (options) =>
         isBuiltIn(stock) ? construct(change?.make, stock, options, check) : stock(options);
     }
   }
@@ -157,12 +158,15 @@ function check(layer: tf.layers.Layer, options: Options): void {
   checkSettings(layer);
 }
 
-/** A saved model may have been trained with the option ignored, and must still load as it was. */
+/**
+ * Warns where `check` would throw. A saved model may have been trained with the option ignored, and
+ * must still load and run as it did.
+ */
 function checkLoaded(layer: tf.layers.Layer, options: Options): void {
   try {
     check(layer, options);
   } catch (error) {
-    excuse(layer);
+    exempt(layer);
     process.emitWarning(messageOf(error), { code: 'SIDELOG_IGNORED_OPTION' });
   }
 }

@@ -2,7 +2,7 @@ import * as tf from '@tensorflow/tfjs';
 
 type Layer = tf.layers.Layer;
 
-/** The layers and all inside them: a model's layers, a wrapper's layer, a recurrent layer's cells. */
+/** These layers and all nested in them: a model's layers, a wrapper's layer, an RNN's cells. */
 export function withInnerLayers(outer: readonly Layer[]): Layer[] {
   const layers = new Set(outer);
   for (const layer of layers) {

@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import { withInnerLayers } from './inner-layers.js';
 
-interface Carrier {
+interface StateFields {
   /** A stateful recurrent layer's state, once the layer is built. */
   states_?: tf.Tensor[] | null;
   /** How many masks a dropout layer has drawn from its seed. */
@@ -11,34 +11,40 @@ interface Carrier {
 }
 
 /** The state of one layer. */
-export type LayerState = Pick<Carrier, 'states_' | 'draws'>;
+export type LayerState = Pick<StateFields, 'states_' | 'draws'>;
 
 /** Whether a layer's call depends on its earlier calls. */
 export function carriesState(layer: object): boolean {
   if (!(layer instanceof tf.layers.Layer)) return false;
-  const isSeededDropout = /Dropout/.test(layer.getClassName()) && (layer as Carrier).seed != null;
+  const isSeededDropout =
+    /Dropout/.test(layer.getClassName()) && (layer as StateFields).seed != null;
   return isSeededDropout || (layer instanceof tf.layers.RNN && layer.stateful);
 }
 
 /** The states of the layers in some models. */
 export class LayerStates {
-  readonly #layers: (tf.layers.Layer & Carrier)[];
+  readonly #layers: (tf.layers.Layer & StateFields)[];
 
   constructor(models: readonly tf.LayersModel[]) {
     this.#layers = withInnerLayers(models).filter(carriesState);
   }
 
-  /** The tensors stay the layers', and last until their next call. */
+  /**
+   * Returns the current states. Each layer still owns its tensors, and its next call frees them.
+   */
   save(): LayerState[] {
     return this.#layers.map(({ states_, draws }) =>
       states_ ? { states_ } : { draws: draws ?? 0 },
     );
   }
 
-  /** Takes over the tensors. A state that no longer fits, as with another batch size, is dropped. */
+  /**
+   * Restores saved states, and takes ownership of their tensors. A state whose shape no longer
+   * fits, as with another batch size, is dropped.
+   */
   restore(saved: readonly LayerState[]): void {
     saved.forEach(({ states_, draws }, index) => {
-      const layer: Carrier | undefined = this.#layers[index];
+      const layer: StateFields | undefined = this.#layers[index];
       if (layer && !states_) layer.draws = draws;
       else if (layer?.states_ && shapesOf(layer.states_) === shapesOf(states_)) {
         tf.dispose(layer.states_);

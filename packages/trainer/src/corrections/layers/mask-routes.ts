@@ -1,5 +1,6 @@
-// A stock model hands each layer the last mask that it saw, whichever branch that came from, and
-// loses masks at some layers. It does so in a browser too, so such a model can only be refused.
+// A stock model gives each layer the last mask that it saw, whichever branch that came from, and
+// loses masks at some layers. A model that this affects is refused, because a fix here would make
+// it predict differently in a browser.
 import * as tf from '@tensorflow/tfjs';
 import { refusal, warnNotOnStock } from './reports.js';
 
@@ -30,52 +31,54 @@ export function checkMaskRoutes(model: tf.LayersModel): void {
 /** Checks each layer, and gives the mask of the model's first output. */
 function followMasks(model: tf.LayersModel): Mask | undefined {
   const masks = new Map<Symbolic, Mask | undefined>();
-  let handed: Mask | undefined;
+  // The mask that a stock model would give to the current layer.
+  let actual: Mask | undefined;
   for (const tensor of inRunningOrder(model.outputs, model.inputs)) {
     const given = tensor.inputs.map((input) => masks.get(input));
     if (given.some((mask) => mask && !mask.isLost))
-      handed = given[0]?.isLost ? undefined : given[0];
-    checkLayer(tensor, given[0], handed);
+      actual = given[0]?.isLost ? undefined : given[0];
+    checkLayer(tensor, given[0], actual);
     masks.set(tensor, maskOf(tensor, given));
   }
   return masks.get(model.outputs[0]);
 }
 
-function checkLayer(output: Symbolic, wanted: Mask | undefined, handed: Mask | undefined): void {
+/** Compares the mask that a layer should get with the one that a stock model gives it. */
+function checkLayer(output: Symbolic, expected: Mask | undefined, actual: Mask | undefined): void {
   const layer = output.sourceLayer;
   const refuse = (fault: string): never => {
     throw refusal(layer.name, `TensorFlow.js would ${fault}`);
   };
   const className = layer.getClassName();
-  if (className === 'GlobalAveragePooling1D' && wanted) {
+  if (className === 'GlobalAveragePooling1D' && expected) {
     refuse(
-      `ignore the mask of ${wanted.origin.sourceLayer.name} and average the padding too. ` +
+      `ignore the mask of ${expected.origin.sourceLayer.name} and average the padding too. ` +
         'Take a masked mean in a layer of your own, or end the mask with a reshape layer',
     );
   }
-  if (className === 'Softmax' && handed && output.shape.at(-1) === handed.origin.shape[1]) {
+  if (className === 'Softmax' && actual && output.shape.at(-1) === actual.origin.shape[1]) {
     refuse(
-      `apply the mask of ${handed.origin.sourceLayer.name} to the classes. ` +
+      `apply the mask of ${actual.origin.sourceLayer.name} to the classes. ` +
         "Use activation({ activation: 'softmax' })",
     );
   }
   if (!isRecurrent(layer)) return;
-  if (wanted && wanted.origin !== handed?.origin) {
+  if (expected && expected.origin !== actual?.origin) {
     refuse(
-      `lose the mask of ${wanted.origin.sourceLayer.name} before this layer. Make the mask in ` +
+      `lose the mask of ${expected.origin.sourceLayer.name} before this layer. Make the mask in ` +
         'the same model, and put the masked input of a merging layer first',
     );
   }
-  if (handed && !wanted && !fitsInput(handed, output.inputs[0])) {
+  if (actual && !expected && !fitsInput(actual, output.inputs[0])) {
     refuse(
-      `apply the mask of ${handed.origin.sourceLayer.name}, which belongs to another sequence. ` +
+      `apply the mask of ${actual.origin.sourceLayer.name}, which belongs to another sequence. ` +
         'Put a masking layer before this one, or leave out that mask',
     );
   }
-  if (!handed?.isMerged) return;
+  if (!actual?.isMerged) return;
   // Stock throws on the merged mask's shape, unless it happens to broadcast along the units.
   const { cell }: tf.RNN = Reflect.get(layer, 'forwardLayer') ?? layer;
-  if ([cell.stateSize].flat().every((units) => units === 1 || units === handed.origin.shape[1])) {
+  if ([cell.stateSize].flat().every((units) => units === 1 || units === actual.origin.shape[1])) {
     refuse(
       'apply a mask that has passed a merging layer to the units, and not to the steps. ' +
         'Merge with concatenate, or use another number of units',
@@ -108,7 +111,10 @@ function isRecurrent(layer: Layer): boolean {
   return layer instanceof tf.layers.RNN || layer.getClassName() === 'Bidirectional';
 }
 
-/** The tensors between the inputs and the outputs. A stock model computes a layer's last input first. */
+/**
+ * The tensors between the inputs and the outputs, in the order in which a stock model computes
+ * them. It computes a layer's last input first.
+ */
 function inRunningOrder(outputs: Symbolic[], inputs: Symbolic[]): Symbolic[] {
   const done = new Set(inputs);
   const pending = outputs.toReversed();

@@ -23,7 +23,7 @@ export const MERGES: MethodChange[] = [
   {
     classes: ['Concatenate'],
     method: 'getConfig',
-    reason: 'Stock reads the same axis only if it is saved as a positive one',
+    reason: 'Stock would misread an axis below -1 on loading, so it is saved as a positive one',
     run(stock, layer: tf.layers.Layer & { axis: number }) {
       const config = stock<object>(layer);
       const rank = layer.inboundNodes[0]?.inputTensors[0].rank;

@@ -12,7 +12,7 @@ export type Inputs = tf.Tensor | tf.Tensor[];
 export interface CallOptions {
   training?: boolean;
   mask?: tf.Tensor | null;
-  /** Ours: whether the call comes from a model that is frozen as a whole. */
+  /** Added by the corrections: whether the call comes from a model that is frozen as a whole. */
   isInFrozenModel?: boolean;
 }
 

@@ -32,7 +32,7 @@ export const MODELS: MethodChange[] = [
   {
     classes: [tf.Sequential],
     method: 'call',
-    reason: 'The inner model that does the work stays as frozen as it was when it was built',
+    reason: 'Its inner model keeps the `trainable` flag that it had when it was built',
     run(stock, sequential: Sequential, inputs: Inputs, options?: CallOptions) {
       if (sequential.model) sequential.model.trainable_ = sequential.trainable_;
       return stock(sequential, inputs, options);

@@ -11,7 +11,7 @@ interface Dropout extends tf.layers.Layer {
   rate: number;
   seed?: number | null;
   noiseShape?: tf.Shape;
-  /** Ours: how many masks have been drawn from the seed. */
+  /** Added by the corrections: how many masks have been drawn from the seed. */
   draws?: number;
 }
 

@@ -10,7 +10,7 @@ export interface NamedGradient {
 
 /** What `applyGradients` takes. */
 export type Gradients = NamedGradient[] | tf.NamedTensorMap;
-/** The variable at each position. A gap is a restored slot whose variable is not known yet. */
+/** The variable that owns each slot. `undefined` is a restored slot with no known owner yet. */
 export type SlotOwners = (tf.Variable | undefined)[];
 
 const owners = new WeakMap<object, SlotOwners>();

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { type Adam, adamStep, blend } from './adam.js';
+import { type Adam, adamStep, updateAverage } from './adam.js';
 import { keepingConstraints } from './constraints.js';
 import type { MethodChange, Stock } from './method-changes.js';
 import {
@@ -45,7 +45,7 @@ export const BUILT_IN_OPTIMIZERS: readonly { prototype: object }[] = [
   ...WITH_SLOTS,
 ];
 
-/** A later entry wraps an earlier one, so the new updates get their gradients in slot order. */
+/** A later entry wraps an earlier one, so the updates listed first get gradients in slot order. */
 export const OPTIMIZERS: MethodChange[] = [
   {
     classes: [tf.AdamOptimizer],
@@ -64,10 +64,10 @@ export const OPTIMIZERS: MethodChange[] = [
       descend(stock, optimizer, gradients, (gradient, position) => {
         const squares = optimizer.accumulatedGrads[position].variable;
         const steps = optimizer.accumulatedUpdates[position].variable;
-        blend(squares, tf.square(gradient), rho);
+        updateAverage(squares, tf.square(gradient), rho);
         const ratio = tf.div(tf.add(steps, epsilon), tf.add(squares, epsilon));
         const step = tf.mul(gradient, tf.sqrt(ratio));
-        blend(steps, tf.square(step), rho);
+        updateAverage(steps, tf.square(step), rho);
         return tf.mul(step, learningRate);
       });
     },
@@ -83,8 +83,8 @@ export const OPTIMIZERS: MethodChange[] = [
         const squares = optimizer.accumulatedMeanSquares[position].variable;
         const mean = optimizer.accumulatedMeanGrads[position].variable;
         const velocity = optimizer.accumulatedMoments[position].variable;
-        blend(squares, tf.square(gradient), decay);
-        blend(mean, gradient, decay);
+        updateAverage(squares, tf.square(gradient), decay);
+        updateAverage(mean, gradient, decay);
         // Rounding can take the variance of a steady gradient below 0.
         const variance = tf.relu(tf.sub(squares, tf.square(mean)));
         const step = tf.div(tf.mul(gradient, learningRate), tf.sqrt(tf.add(variance, epsilon)));
@@ -96,7 +96,7 @@ export const OPTIMIZERS: MethodChange[] = [
   {
     classes: WITH_SLOTS,
     method: 'applyGradients',
-    reason: 'Slots go by the position of the gradient',
+    reason: 'Slots are matched to gradients by position, and not by variable',
     run: (stock, optimizer: object, gradients: Gradients) =>
       stock(optimizer, inSlotOrder(optimizer, gradients)),
   },

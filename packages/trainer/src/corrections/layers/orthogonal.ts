@@ -6,7 +6,7 @@ interface Orthogonal {
   seed?: number;
 }
 
-/** Works out the same matrix in plain loops. */
+/** Computes the same matrix as the stock initializer, in plain loops. */
 export const ORTHOGONAL: MethodChange[] = [
   {
     classes: ['Orthogonal'],
@@ -35,7 +35,7 @@ export const ORTHOGONAL: MethodChange[] = [
   },
 ];
 
-/** Gram–Schmidt, which gives the Q whose R has a positive diagonal, as the stock initializer does. */
+/** Gram–Schmidt. Like the stock initializer, it gives the Q whose R has a positive diagonal. */
 function orthonormalise(vectors: Float64Array[]): void {
   const zeros = new Float64Array(vectors[0]?.length);
   vectors.forEach((vector, position) => {
@@ -44,15 +44,18 @@ function orthonormalise(vectors: Float64Array[]): void {
         start,
         Math.min(start + 4, position),
       );
-      removeOverlaps(vector, a, b, c, d);
+      subtractProjections(vector, a, b, c, d);
     }
     const norm = Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0));
     for (let index = 0; index < vector.length; index++) vector[index] /= norm;
   });
 }
 
-/** Makes a vector orthogonal to four orthonormal ones. Four at a time takes a quarter of the passes. */
-function removeOverlaps(
+/**
+ * Makes a vector orthogonal to four orthonormal ones. Taking four at a time needs a quarter as many
+ * passes over it.
+ */
+function subtractProjections(
   vector: Float64Array,
   a: Float64Array,
   b: Float64Array,

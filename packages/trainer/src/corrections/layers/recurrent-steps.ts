@@ -1,12 +1,13 @@
-// The steps of the built-in recurrent cells, with all that does not depend on the state done once
-// for the whole sequence. The stock cells multiply the input and cut up their kernel at every step.
+// Faster time steps for the built-in recurrent cells. Work that does not depend on the state is
+// done once for the whole sequence, whereas the stock cells multiply the input and split their
+// kernel at every step.
 import * as tf from '@tensorflow/tfjs';
 import { isBuiltIn } from '../built-in.js';
 
 type Tensor = tf.Tensor;
 type Activation = tf.serialization.Serializable & { apply(x: Tensor): Tensor };
 
-/** The fields that the three cells have between them. */
+/** The fields of the simple, GRU and LSTM cells. Not every cell has all of them. */
 export interface PlainCell extends tf.layers.Layer {
   units: number;
   dropout: number;
@@ -21,20 +22,20 @@ export interface PlainCell extends tf.layers.Layer {
 
 /** How a cell goes from one state to the next. */
 interface Recurrence {
-  /** The input's product with the kernel is wanted in parts of this many times `units` columns. */
+  /** How to split the columns of `input · kernel`: each part's width, in multiples of `units`. */
   readonly parts: number[];
   /**
    * Gives the next states.
    *
    * @param inputs The parts of that product, with the bias.
    * @param kernels The same parts of the recurrent kernel.
-   * @param seen The first state, as the gates see it after recurrent dropout.
+   * @param hidden The first state, as the gates see it after recurrent dropout.
    */
   step(
     cell: PlainCell,
     inputs: Tensor[],
     kernels: Tensor[],
-    seen: Tensor,
+    hidden: Tensor,
     states: Tensor[],
   ): Tensor[];
 }
@@ -45,35 +46,40 @@ type TimeStep = (time: number, states: Tensor[]) => Tensor[];
 const RECURRENCES: Record<string, Recurrence> = {
   SimpleRNNCell: {
     parts: [1],
-    step: (cell, [input], [kernel], seen) => [cell.activation.apply(affine(seen, kernel, input))],
+    step: (cell, [input], [kernel], hidden) => [
+      cell.activation.apply(affine(hidden, kernel, input)),
+    ],
   },
   GRUCell: {
     parts: [2, 1],
-    step(cell, [toGates, toCandidate], [gateKernel, candidateKernel], seen, [state]) {
-      const [update, reset] = gates(cell, affine(seen, gateKernel, toGates), 2);
+    step(cell, [toGates, toCandidate], [gateKernel, candidateKernel], hidden, [state]) {
+      const [update, reset] = gates(cell, affine(hidden, gateKernel, toGates), 2);
       const candidate = cell.activation.apply(
-        affine(tf.mul(reset, seen), candidateKernel, toCandidate),
+        affine(tf.mul(reset, hidden), candidateKernel, toCandidate),
       );
       return [tf.add(candidate, tf.mul(update, tf.sub(state, candidate)))];
     },
   },
   LSTMCell: {
     parts: [4],
-    step(cell, [input], [kernel], seen, [, carry]) {
+    step(cell, [input], [kernel], hidden, [, carry]) {
       const { units, activation, recurrentActivation } = cell;
       const [toFirstGates, toCandidate, toOutput] = tf.split(
-        affine(seen, kernel, input),
+        affine(hidden, kernel, input),
         [2 * units, units, units],
         1,
       );
-      const [admit, keep] = gates(cell, toFirstGates, 2);
-      const next = tf.add(tf.mul(keep, carry), tf.mul(admit, activation.apply(toCandidate)));
+      const [inputGate, forgetGate] = gates(cell, toFirstGates, 2);
+      const next = tf.add(
+        tf.mul(forgetGate, carry),
+        tf.mul(inputGate, activation.apply(toCandidate)),
+      );
       return [tf.mul(recurrentActivation.apply(toOutput), activation.apply(next)), next];
     },
   },
 };
 
-/** Whether this is a cell of one of those classes, which nobody has changed. */
+/** Whether this is a built-in simple, GRU or LSTM cell that the user has not changed. */
 export function isPlainCell(cell: tf.layers.Layer): cell is PlainCell {
   const className = cell.getClassName();
   return (
@@ -113,9 +119,9 @@ export function stepsOver(
   });
   const kernels = cut(cell.recurrentKernel);
   return (time, states) => {
-    const seen = stateMask ? tf.mul(states[0], stateMask) : states[0];
+    const hidden = stateMask ? tf.mul(states[0], stateMask) : states[0];
     const now = inputs.map((part) => part[time]);
-    const next = step(cell, now, kernels, seen, states);
+    const next = step(cell, now, kernels, hidden, states);
     return [next[0], ...next];
   };
 }
@@ -126,7 +132,9 @@ function affine(x: Tensor, kernel: Tensor, offset: Tensor): Tensor {
 
 /** The usual activations work element by element, so one call serves all the gates. */
 function gates({ recurrentActivation }: PlainCell, sums: Tensor, count: number): Tensor[] {
-  const open = (x: Tensor): Tensor => recurrentActivation.apply(x);
+  const activate = (x: Tensor): Tensor => recurrentActivation.apply(x);
   const isElementwise = ['hardSigmoid', 'sigmoid'].includes(recurrentActivation.getClassName());
-  return isElementwise ? tf.split(open(sums), count, 1) : tf.split(sums, count, 1).map(open);
+  return isElementwise
+    ? tf.split(activate(sums), count, 1)
+    : tf.split(sums, count, 1).map(activate);
 }

@@ -23,7 +23,7 @@ interface Rnn {
   goBackwards: boolean;
 }
 
-/** The options of model calls in which a recurrent layer has had an initial state. */
+/** The `options` objects of those model calls in which a recurrent layer got an initial state. */
 const withInitialState = new WeakSet<object>();
 
 export const RECURRENT: MethodChange[] = [
@@ -52,7 +52,8 @@ export const RECURRENT: MethodChange[] = [
       if (!isPlain || !isPlainCell(cell)) return stock(layer, inputs, options);
       checkSettings(cell);
       return tf.tidy(() => {
-        // The stock loop still sees to masks and states, with a cell that takes no notice of its input.
+        // The stock loop still handles masks and states. The prepared cell already has the sequence
+        // and ignores its input, so the loop gets a dummy input with one feature.
         layer.cell = preparedCell(cell, x, layer.goBackwards, options?.training);
         try {
           return stock(layer, tf.fill(x.shape.with(2, 1), 0), options);
@@ -128,7 +129,7 @@ function dropMasks(cell: Cell): void {
   }
 }
 
-/** A stand-in for a cell, each call of which takes the next step over the sequence `x`. */
+/** A stand-in for a cell. Each call of it computes the next time step of the sequence `x`. */
 function preparedCell(
   cell: PlainCell,
   x: tf.Tensor,
@@ -148,7 +149,10 @@ function preparedCell(
   return withFields(cell, { call });
 }
 
-/** One step of a cell that keeps its masks, as in a stack of cells. */
+/**
+ * One GRU step with recurrent dropout. The masks stay on the cell between steps, as they do in a
+ * stack of cells.
+ */
 function gruStepWithDropout(cell: PlainCell & Cell, [x, state]: tf.Tensor[]): tf.Tensor[] {
   if (cell.dropout > 0) cell.dropoutMask ??= tf.keep(dropoutMask(cell, x.shape, cell.dropout));
   cell.recurrentDropoutMask ??= tf.keep(dropoutMask(cell, state.shape, cell.recurrentDropout));

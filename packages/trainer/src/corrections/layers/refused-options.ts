@@ -8,71 +8,76 @@ interface RefusedOption {
   readonly option: string;
   /** The value that asks for what TensorFlow.js does anyway. */
   readonly harmless?: unknown;
-  readonly wayRound: string;
+  readonly workaround: string;
 }
 
 const REFUSED_OPTIONS: RefusedOption[] = [
   {
     classes: /./,
     option: 'activityRegularizer',
-    wayRound:
+    workaround:
       "Make the layer's output an output of the model, and add the penalty in the loss function",
   },
   {
     classes: /Conv/,
     option: 'groups',
     harmless: 1,
-    wayRound: 'Use depthwiseConv2d, or one convolution for each group',
+    workaround: 'Use depthwiseConv2d, or one convolution for each group',
   },
   {
     classes: /Transpose$/,
     option: 'outputPadding',
-    wayRound: 'Add a zeroPadding2d or cropping2D layer',
+    workaround: 'Add a zeroPadding2d or cropping2D layer',
   },
   {
     classes: /Pooling1D$/,
     option: 'dataFormat',
     harmless: 'channelsLast',
-    wayRound: 'Put a permute layer before it',
+    workaround: 'Put a permute layer before it',
   },
-  { classes: /^Global/, option: 'keepdims', harmless: false, wayRound: 'Add a reshape layer' },
-  { classes: /^ReLU$/, option: 'negativeSlope', harmless: 0, wayRound: 'Use leakyReLU' },
-  { classes: /^ReLU$/, option: 'threshold', harmless: 0, wayRound: 'Use thresholdedReLU' },
+  { classes: /^Global/, option: 'keepdims', harmless: false, workaround: 'Add a reshape layer' },
+  { classes: /^ReLU$/, option: 'negativeSlope', harmless: 0, workaround: 'Use leakyReLU' },
+  { classes: /^ReLU$/, option: 'threshold', harmless: 0, workaround: 'Use thresholdedReLU' },
   {
     classes: /RNN$|^GRU$|^LSTM$/,
     option: 'timeMajor',
     harmless: false,
-    wayRound: 'Transpose the batch',
+    workaround: 'Transpose the batch',
   },
   {
     classes: /^Bidirectional$/,
     option: 'backwardLayer',
-    wayRound: 'Use two layers, one with goBackwards',
+    workaround: 'Use two layers, one with goBackwards',
   },
-  { classes: /^BatchNormalization$/, option: 'renorm', harmless: false, wayRound: 'Leave it out' },
+  {
+    classes: /^BatchNormalization$/,
+    option: 'renorm',
+    harmless: false,
+    workaround: 'Leave it out',
+  },
   {
     classes: /^LayerNormalization$/,
     option: 'gammaConstraint',
-    wayRound: 'Constrain the weight in a hook',
+    workaround: 'Constrain the weight in a hook',
   },
   {
     classes: /^LayerNormalization$/,
     option: 'betaConstraint',
-    wayRound: 'Constrain the weight in a hook',
+    workaround: 'Constrain the weight in a hook',
   },
-  { classes: /^SpatialDropout1D$/, option: 'noiseShape', wayRound: 'Use dropout' },
+  { classes: /^SpatialDropout1D$/, option: 'noiseShape', workaround: 'Use dropout' },
   {
     classes: /^Gaussian|^AlphaDropout$/,
     option: 'seed',
-    wayRound: "Use the Runner's seed, or withSeed",
+    workaround: "Use the Runner's seed, or withSeed",
   },
 ];
 
 /** Throws if a layer was given an option that it has thrown away. */
 export function checkOptions(layer: tf.layers.Layer, options: Record<string, unknown>): void {
-  for (const { classes, option, harmless, wayRound } of REFUSED_OPTIONS) {
+  for (const { classes, option, harmless, workaround } of REFUSED_OPTIONS) {
     const value = options[option];
     if (value != null && value !== harmless && classes.test(layer.getClassName()))
-      throw refusal(layer.name, `TensorFlow.js does not implement ${option} here. ${wayRound}`);
+      throw refusal(layer.name, `TensorFlow.js does not implement ${option} here. ${workaround}`);
   }
 }

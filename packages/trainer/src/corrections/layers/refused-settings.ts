@@ -19,7 +19,7 @@ interface Settings {
 interface RefusedSetting {
   readonly classes: string[];
   readonly isSet: (layer: Settings) => unknown;
-  /** What goes wrong, and the way round it. */
+  /** What goes wrong, and the workaround. */
   readonly reason: string;
 }
 
@@ -78,16 +78,16 @@ const REFUSED_SETTINGS: RefusedSetting[] = [
   },
 ];
 
-const excused = new WeakSet<tf.layers.Layer>();
+const exempted = new WeakSet<tf.layers.Layer>();
 
 /** Lets a layer run as it does in stock TensorFlow.js, whatever its settings. */
-export function excuse(layer: tf.layers.Layer): void {
-  excused.add(layer);
+export function exempt(layer: tf.layers.Layer): void {
+  exempted.add(layer);
 }
 
 /** Throws if a layer has one of the refused settings. */
 export function checkSettings(layer: tf.layers.Layer): void {
-  if (excused.has(layer)) return;
+  if (exempted.has(layer)) return;
   const className = layer.getClassName();
   for (const { classes, isSet, reason } of REFUSED_SETTINGS)
     if (classes.includes(className) && isSet(layer as Settings)) throw refusal(layer.name, reason);

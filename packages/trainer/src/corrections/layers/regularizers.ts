@@ -4,7 +4,7 @@ import type { MethodChange } from './method-changes.js';
 
 type Layer = tf.layers.Layer;
 
-/** The regularizers of the layers and of all inside them, each once. */
+/** The regularizers of these layers and of the layers nested in them, each listed once. */
 export function regularizersOf(layers: readonly Layer[]): (() => tf.Scalar)[] {
   return [...new Set(withInnerLayers(layers).flatMap((layer) => layer.losses))];
 }

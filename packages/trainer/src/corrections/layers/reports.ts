@@ -2,12 +2,12 @@ import { SidelogError } from '@pkg/shared/errors';
 
 const warned = new Set<string>();
 
-/** The error for something that cannot be made right. The fault includes the way round it. */
+/** The error for a feature that cannot be corrected. `fault` should include the workaround. */
 export function refusal(subject: string, fault: string): SidelogError {
   return new SidelogError('ERR_UNSUPPORTED', `${subject}: ${fault}`);
 }
 
-/** Says, once for each feature, that it works only with our corrections. */
+/** Warns, once for each feature, that it works only with the corrections. */
 export function warnNotOnStock(
   subject: string,
   feature: string,

@@ -1,5 +1,5 @@
 import * as tf from '@tensorflow/tfjs';
-import { repeatsWhole, sizeOf } from '../../../corrections/shapes.js';
+import { isLeadingBroadcast, sizeOf } from '../../../corrections/shapes.js';
 import type { Attrs, Builder, ElementType, Output } from './builder.js';
 
 const { arraysEqual } = tf.util;
@@ -185,7 +185,7 @@ function layoutsAsStored(
   const layouts = sizes.map((size, index) => {
     if (size === sizeOf(whole)) return largest;
     if (size === 1) return [];
-    return size === largest.at(-1) && repeatsWhole(parts[index], whole) ? [size] : undefined;
+    return size === largest.at(-1) && isLeadingBroadcast(parts[index], whole) ? [size] : undefined;
   });
   return layouts.every((layout) => layout !== undefined) ? layouts : undefined;
 }
