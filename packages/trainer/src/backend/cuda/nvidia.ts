@@ -57,7 +57,7 @@ export function hasNvidiaGpu(): boolean {
   return visibleCards().length > 0 && installedCards().length > 0;
 }
 
-/** The versions of CUDA that the driver and every card support. With no card, that is all of them. */
+/** The CUDA versions that the driver and every card support. With no card, that is all of them. */
 export function supportedCudaVersions(): CudaVersion[] {
   // Two separate queries, because an old driver refuses any query that includes compute_cap.
   const [drivers, capabilities] = ['driver_version', 'compute_cap'].map((field) =>

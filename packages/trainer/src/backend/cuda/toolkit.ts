@@ -1,5 +1,5 @@
-// To compile for an NVIDIA card, XLA needs two files of the CUDA toolkit: the assembler ptxas and the
-// maths library libdevice. Without them it fails with an error that names neither.
+// To compile for an NVIDIA card, XLA needs two files of the CUDA toolkit: the assembler ptxas and
+// the maths library libdevice. Without them it fails with an error that names neither.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { SidelogError } from '@pkg/shared/errors';

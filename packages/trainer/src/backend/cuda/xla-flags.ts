@@ -14,7 +14,7 @@ export function usersXlaFlag(name: string): string | undefined {
   return doubleQuoted?.replace(/\\(.)/g, '$1') ?? singleQuoted ?? bare;
 }
 
-/** Puts flags after the user's own in `XLA_FLAGS`, in place of any that an earlier call put there. */
+/** Appends flags to the user's own in `XLA_FLAGS`, replacing any that an earlier call added. */
 export function setXlaFlags(flags: XlaFlags): void {
   const before = usersVariable();
   const added = Object.entries(flags).map(([name, value]) => `--${name}=${quote(value)}`);

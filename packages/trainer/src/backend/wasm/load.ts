@@ -8,8 +8,9 @@ export async function loadWasm(): Promise<LoadedBackend> {
 }
 
 /**
- * Emscripten's runtime rethrows every uncaught error of the process from listeners of its own,
- * which ends it with code 7, under a page of minified source and without its `exit` listeners.
+ * Runs `start`, and removes the error listeners that it adds to the process. Emscripten's listeners
+ * rethrow every uncaught error. That ends the process with code 7, prints a page of minified
+ * source, and skips the `exit` listeners.
  */
 async function withoutNewErrorListeners(start: () => Promise<unknown>): Promise<void> {
   const emitter: NodeJS.EventEmitter = process;

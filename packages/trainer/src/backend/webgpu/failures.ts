@@ -5,8 +5,9 @@ import type { WebGPUBackend } from '@tensorflow/tfjs-backend-webgpu';
 const watched = new WeakSet<WebGPUBackend>();
 
 /**
- * Makes the next read fail after a shader has. Otherwise WebGPU drops all the work that was submitted
- * with it, and reads give whatever their buffers held before. A synchronous read is refused.
+ * Makes the next read throw after a shader has failed. WebGPU drops all the work that was submitted
+ * with that shader, so reads would otherwise return whatever their buffers held before. It also
+ * gives a synchronous read a clear error.
  */
 export function failOnRead(): void {
   const backend = tf.findBackend('webgpu') as WebGPUBackend;

@@ -47,7 +47,10 @@ export async function loadWebGpu(
   return { backend: 'webgpu', device: 'gpu', detail, warning: cardWarning(vendor) };
 }
 
-/** Dawn tells adapters apart only by name, which cards of one model share, and it ignores CUDA. */
+/**
+ * Dawn can select an adapter only by name, which cards of the same model share. It also ignores
+ * `CUDA_VISIBLE_DEVICES`.
+ */
 function cardWarning(vendor: string): string | undefined {
   const reason = 'WebGPU cannot choose a card';
   const isRestricted = vendor === 'nvidia' && areCardsHidden();
@@ -66,7 +69,10 @@ function explainMissingPackage(cause: unknown): never {
   );
 }
 
-/** Whether WebGPU is worth trying unasked. Dawn warns on the terminal when it finds no driver. */
+/**
+ * Whether to try WebGPU when the user has not asked for it. Trying is not free: Dawn prints a
+ * warning when it finds no driver.
+ */
 export function mayHaveGpu(): boolean {
   return (
     process.platform !== 'linux' || ['/dev/dri', '/dev/nvidiactl', '/dev/dxg'].some(existsSync)

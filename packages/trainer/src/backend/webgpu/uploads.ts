@@ -2,12 +2,12 @@ import * as tf from '@tensorflow/tfjs';
 import type { WebGPUBackend } from '@tensorflow/tfjs-backend-webgpu';
 
 /**
- * Makes the WebGPU backend upload with `queue.writeBuffer`. Its own way creates, maps and destroys a
- * staging buffer for each upload, and ends the compute pass to copy from it.
+ * Makes the WebGPU backend upload with `queue.writeBuffer`. The stock upload creates, maps and
+ * destroys a staging buffer each time, and ends the compute pass to copy from it.
  *
- * A write to the queue overtakes commands that are encoded but not yet submitted. None of those can
- * use the buffer: the backend returns a tensor's buffer to its pool only after it has submitted
- * every command that uses it.
+ * A write to the queue overtakes commands that are encoded but not yet submitted. That is safe,
+ * because none of those can use the buffer: the backend returns a tensor's buffer to its pool only
+ * after it has submitted every command that uses it.
  */
 export function uploadThroughQueue(): void {
   const backend = tf.findBackend('webgpu') as WebGPUBackend;

@@ -16,7 +16,7 @@ const QUEUED_LAUNCHES = 8;
 const MAX_LAUNCHES = 64;
 /** An upload of this size is sent at once, so that it overlaps the JavaScript of its step. */
 const LARGE_UPLOAD_BYTES = 2 ** 20;
-/** The user is told of a compile after this long, and again each time that it has taken 30 s more. */
+/** A compile is reported once it has taken this long, and again after every `REMINDER_MS`. */
 const LONG_COMPILE_MS = 2000;
 const REMINDER_MS = 30_000;
 
@@ -72,7 +72,7 @@ export class XlaDevice implements Device {
     this.settings = settings;
     this.#thread = new DeviceThread(data, {
       onReply: (reply) => this.#receive(reply),
-      onTick: () => this.#tellOfLongCompile(),
+      onTick: () => this.#reportLongCompile(),
     });
     this.#staging = new Staging(this.#thread);
   }
@@ -202,7 +202,7 @@ export class XlaDevice implements Device {
     } else if (reply.kind === 'opened') this.#info = reply.device;
   }
 
-  #tellOfLongCompile(): void {
+  #reportLongCompile(): void {
     const program = this.#thread.compiling;
     if (program === 0) return;
     const now = performance.now();

@@ -13,7 +13,7 @@ const DETERMINISTIC = 'xla_gpu_deterministic_ops';
 /** The plugin that this process has opened, and the flags that it read then. */
 let opened: { plugin: string; flags: XlaFlags } | undefined;
 
-/** Finds a PJRT plugin, prepares the environment that it reads, and starts the XLA backend on it. */
+/** Finds a PJRT plugin, sets the variables that it reads, and starts the XLA backend on it. */
 export async function loadXla(
   settings: LoadSettings,
   { allowCpu }: { allowCpu: boolean },
@@ -22,7 +22,7 @@ export async function loadXla(
   if (!plugin) throw new SidelogError('ERR_BACKEND_UNAVAILABLE', 'no XLA plugin is installed');
   const onlyCpu = new SidelogError('ERR_NO_GPU', `the plugin ${plugin} runs on the CPU`);
   const target = targetOf(plugin);
-  // It stays unopened, because it may clash with the libtensorflow that is loaded next.
+  // A CPU plugin is not even opened, because it may clash with the libtensorflow loaded next.
   if (target === 'cpu' && !allowCpu) throw onlyCpu;
 
   const flags = flagsFor(plugin, settings);
@@ -64,7 +64,7 @@ function flagsFor(plugin: string, { deterministic }: LoadSettings): XlaFlags {
   if (opened === undefined) {
     return {
       ...(targetOf(plugin) === 'cuda' && toolkitFlags(toolkitDirsFor(plugin))),
-      // Otherwise a ReLU or a clip turns NaN into a number there, and hides a run that has diverged.
+      // Otherwise a ReLU or a clip on the CPU turns NaN into a number, which hides a diverged run.
       ...(targetOf(plugin) === 'cpu' && { xla_cpu_enable_fast_min_max: 'false' }),
       ...(deterministic && { [DETERMINISTIC]: 'true' }),
     };

@@ -15,8 +15,8 @@ import { SETUP_XLA_DIR } from './location.js';
 const RECORD = join(SETUP_XLA_DIR, 'plugin.txt');
 
 /**
- * The plugin to use: the one that `SIDELOG_XLA_PLUGIN` names, or that `setup` chose. Only when there
- * is neither does it start Python to look there.
+ * The plugin to use: the one that `SIDELOG_XLA_PLUGIN` names, or else the one that `setup` chose.
+ * Only if there is neither does it start Python, to look among Python's packages.
  */
 export function findPlugin(): string | undefined {
   return namedPlugin() ?? recordedPlugin() ?? pythonPlugins().at(0);

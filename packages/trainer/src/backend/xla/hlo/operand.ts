@@ -10,7 +10,7 @@ import {
   type TensorType,
 } from './types.js';
 
-/** What an operand needs of the function that it is part of. */
+/** The part of `Builder` that an operand uses to add ops to its function. */
 export interface OpWriter {
   readonly tf32: boolean;
   op(name: string, inputs: Operand[], result: TensorType, extras?: Extras): Operand;
@@ -41,7 +41,7 @@ export class Operand implements TensorType {
   readonly name: string;
   readonly shape: number[];
   readonly type: ElementType;
-  /** Whether it only repeats a smaller tensor. */
+  /** Whether it is a broadcast of a smaller tensor. */
   isBroadcast = false;
 
   constructor(builder: OpWriter, name: string, { shape, type }: TensorType) {
@@ -169,7 +169,7 @@ export class Operand implements TensorType {
     return this.#derive('slice', { shape, type: this.type }, attributes);
   }
 
-  /** A stretch of one axis. */
+  /** Slices along one axis. */
   sliceAxis(axis: number, start: number, length: number): Operand {
     return this.slice(this.shape.map(() => 0).with(axis, start), this.shape.with(axis, length));
   }

@@ -50,7 +50,7 @@ export function literalText(number: number, type: 'f32' | 'i32' | 'i1' | 'ui32' 
   return `0x${bits.toString(16).padStart(8, '0')}`;
 }
 
-/** The numbers from `start` up to, and without, `end`. */
+/** The integers from `start` up to, but not including, `end`. */
 export function range(start: number, end: number): number[] {
   return Array.from({ length: end - start }, (_, index) => start + index);
 }

@@ -139,7 +139,7 @@ function inputGradient({ dy, filter }: Inputs, attrs: Attrs, isDepthwise = false
   });
 }
 
-/** With the batch in the place of the channels, the output's gradient slides over the input. */
+/** Convolves the input with `dy`, with the batch axis and the channels swapped. */
 function filterGradient({ x, dy }: Inputs, attrs: Attrs, isDepthwise = false): Operand {
   const conv = withOutput(describe(x.shape, attrs.filterShape, attrs, isDepthwise), dy);
   const { input, output, strides, spans } = conv;

@@ -10,8 +10,8 @@ import { axesOf } from './reductions.js';
 const { sizeFromShape } = tf.util;
 
 /**
- * Picks slices. Each row of `points` has an index for each of `axes`, which must be neighbours, and
- * one axis with an entry for each row takes their place.
+ * Gathers slices of `x`. Each row of `points` has an index for each of `axes`, which must be
+ * adjacent. In the result, those axes become one, with an entry for each row.
  */
 export function gather(x: Operand, axes: number[], points: Operand): Operand {
   const shape = x.shape.toSpliced(axes[0], axes.length, points.shape[0]);
@@ -26,7 +26,10 @@ export function gather(x: Operand, axes: number[], points: Operand): Operand {
   return x.builder.op('gather', [x, points], { shape, type: x.type }, { attributes });
 }
 
-/** The reverse of {@link gather}: adds slices to `x`, or replaces its own. Bad points are dropped. */
+/**
+ * The reverse of {@link gather}: adds `slices` into `x`, or overwrites with them. Points that are
+ * out of range are skipped.
+ */
 export function scatter(
   x: Operand,
   axes: number[],

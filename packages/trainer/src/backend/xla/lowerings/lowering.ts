@@ -12,7 +12,7 @@ export type Precision =
   | 'half'
   /** In the type of its inputs, since it only moves or picks elements. */
   | 'unchanged'
-  /** In float32, and rounds the result if its largest inputs were bfloat16. */
+  /** In float32, and the result is rounded to bfloat16 if the largest inputs were bfloat16. */
   | 'rounded'
   /** In float32. These are sums and the like, which bfloat16 would spoil. */
   | 'full';

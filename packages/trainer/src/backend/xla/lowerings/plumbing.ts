@@ -8,7 +8,7 @@ import { type Lowerings, withPrecision } from './lowering.js';
 export const PLUMBING: Lowerings = withPrecision('full', {
   // XLA copies a parameter that is also a result.
   [DeviceKernel.copy]: (inputs) => Object.values(inputs),
-  // Under this precision the input is float32 already.
+  // The precision 'full' has already cast the input to float32.
   [DeviceKernel.widen]: ({ x }) => x,
   [DeviceKernel.packScalars]: (inputs) =>
     concatenate(

@@ -64,7 +64,7 @@ function matMul({ a, b }: Inputs, { transposeA, transposeB }: tf.BatchMatMulAttr
     b.shape.slice(0, -2),
   );
   const shape = [...outer, matrixA[1 - innerA], matrixB[1 - innerB]];
-  // One matrix for the whole batch makes a single large product.
+  // If `b` is the same matrix for the whole batch, one large product does all of it.
   if (b.size === matrixB[0] * matrixB[1]) {
     const left = a.size === matrixA[0] * matrixA[1] ? a.reshape(matrixA) : a;
     return dot([left, b.reshape(matrixB)], [[], []], [[left.rank - 2 + innerA], [innerB]]).reshape(

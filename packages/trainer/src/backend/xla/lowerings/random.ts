@@ -32,7 +32,7 @@ export const RANDOM: Lowerings = withPrecision('full', {
   [DeviceKernel.random]({ seed }, attrs: { distribution: Distribution; shape: number[] }) {
     const draws = uniform(seed, attrs.shape);
     if (attrs.distribution === 'uniform') return draws;
-    // The middles of the steps lie strictly between −1 and 1, so no result is infinite.
+    // Maps each draw to the middle of its step, strictly inside (−1, 1), where erf⁻¹ is finite.
     const centred = draws.mul(2).sub(1 - 2 ** -23);
     const share = attrs.distribution === 'truncatedNormal' ? WITHIN_TWO_DEVIATIONS : 1;
     return centred.mul(share).unary('chlo.erf_inv').mul(Math.SQRT2);

@@ -42,7 +42,10 @@ const bilinear: Sampler = (from, to, attrs) => {
   ];
 };
 
-/** If the taps only repeat each pixel, as in upsampling, how many times. That needs no gather. */
+/**
+ * How often each pixel is repeated, if the taps do nothing else, as in upsampling. That case needs
+ * no gather.
+ */
 function repeatsOf([{ indices, weights }]: Tap[], from: number): number | undefined {
   const count = indices.length / from;
   const repeats =

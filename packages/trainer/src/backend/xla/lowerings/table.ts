@@ -42,7 +42,7 @@ const AGREE_WITH_HOST = new Set([
   ...['Unpack', 'Slice', 'PadV2', 'GatherV2', 'OneHot'],
 ]);
 
-/** Writes a kernel call, in the precision that it has under mixed precision if `mixed` is set. */
+/** Lowers a kernel call. If `mixed` is set, it computes in the kernel's `Precision`. */
 export function lowerKernel(
   builder: OpWriter,
   { kernel, inputNames, attrs }: KernelCall,
@@ -60,7 +60,7 @@ export function lowerKernel(
   return isRounded ? castFloats(outputs, 'bf16') : outputs;
 }
 
-/** Finds what a call gives by writing it into a function that is then thrown away. */
+/** Finds a call's output shapes and types by lowering it into a throwaway function. */
 export function describeKernel(call: KernelCall): KernelTraits | undefined {
   const { kernel, inputs, attrs } = call;
   const isToHostType = kernel === 'Cast' && ['string', 'complex64'].includes(attrs.dtype as string);
@@ -86,7 +86,10 @@ function castFloats(operands: Operand[], type: ElementType): Operand[] {
   return operands.map((operand) => (isFloat(operand.type) ? operand.cast(type) : operand));
 }
 
-/** Whether the largest floats are all bfloat16. A bias or a number must not widen an activation. */
+/**
+ * Whether the largest float inputs are all bfloat16. Smaller ones do not count, so that a float32
+ * bias or scalar does not widen an activation.
+ */
 function isMostlyHalf(operands: Operand[]): boolean {
   const floats = operands.filter(({ type }) => isFloat(type));
   const weightOf = ({ isBroadcast, size }: Operand): number => (isBroadcast ? 0 : size);

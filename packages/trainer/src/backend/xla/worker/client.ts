@@ -1,5 +1,5 @@
-// A PJRT client and its first device. The numbers passed to `call` are the fields of each function's
-// struct in pjrt_c_api.h, with 0 for those that are unused or that receive a result.
+// A PJRT client and its first device. The numbers passed to `call` are the fields of each
+// function's struct in pjrt_c_api.h, with 0 for those that are unused or that receive a result.
 import type { DeviceInfo, NumericType } from '../protocol.js';
 import type { PjrtApi } from './pjrt-api.js';
 

@@ -6,7 +6,10 @@ import type { Client, Download, Handle } from './client.js';
 import { DiskCache } from './disk-cache.js';
 import { explain } from './failures.js';
 
-/** A buffer or program that could not be made holds its error, and passes it on to what needs it. */
+/**
+ * The handle of a buffer or program, or the error from making it. Whatever is computed from a
+ * failed one gets the same error.
+ */
 type Outcome = Handle | PlainError;
 type CommandOf<Kind> = Extract<Command, { kind: Kind }>;
 

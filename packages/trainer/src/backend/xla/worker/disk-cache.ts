@@ -14,7 +14,7 @@ import { join } from 'node:path';
 /** Above this size, the programs that have gone unused for longest are deleted. */
 const MAX_BYTES = 2 * 2 ** 30;
 const DIGEST_BYTES = 32;
-/** A program, or the draft of one. Other files in the folder are not ours. */
+/** Matches a program's file, or its temporary file. Other files in the folder are left alone. */
 const FILE_NAME = /^[0-9a-f]{64}\.xla(\.[0-9a-f-]{36})?$/;
 
 /**

@@ -1,6 +1,6 @@
 import { messageOf, type PlainError } from '@pkg/shared/errors';
 
-/** XLA's message can hold a whole program. */
+/** The most characters of XLA's message to keep. The message can hold a whole program. */
 const MAX_DETAIL = 1000;
 
 /** The failures that a user can mend, by what XLA says of them. */

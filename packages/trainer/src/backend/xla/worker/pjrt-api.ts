@@ -1,7 +1,7 @@
 // Calls into a PJRT plugin through koffi.
 //
-// Each PJRT function takes a pointer to a struct of 8-byte words: its size, a pointer to extensions,
-// and then the call's fields, results included. It returns an error, or null.
+// Each PJRT function takes a pointer to a struct of 8-byte words: its size, a pointer to
+// extensions, and then the call's fields, results included. It returns an error, or null.
 import type Koffi from 'koffi';
 import type { LibraryHandle } from 'koffi';
 
