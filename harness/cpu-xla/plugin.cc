@@ -33,7 +33,6 @@ struct PJRT_Buffer {
 };
 struct PJRT_LoadedExecutable {
   std::unique_ptr<xla::PjRtLoadedExecutable> executable;
-  std::string serialized;
 };
 // The event of an upload has no future, since the upload is over when its call returns.
 struct PJRT_Event {
@@ -111,8 +110,17 @@ PJRT_Error* Compile(PJRT_Client_Compile_Args* args) {
   return nullptr;
 }
 
+// What the caller has been given for serializing and must free. A real plugin would just leak it.
+int unfreed = 0;
+
 PJRT_Error* GetExecutable(PJRT_LoadedExecutable_GetExecutable_Args* args) {
   args->executable = reinterpret_cast<PJRT_Executable*>(args->loaded_executable);
+  unfreed++;
+  return nullptr;
+}
+
+PJRT_Error* ReleaseExecutable(PJRT_Executable_Destroy_Args*) {
+  unfreed--;
   return nullptr;
 }
 
@@ -121,9 +129,15 @@ PJRT_Error* Serialize(PJRT_Executable_Serialize_Args* args) {
       reinterpret_cast<PJRT_LoadedExecutable*>(const_cast<PJRT_Executable*>(args->executable));
   auto bytes = loaded->executable->SerializeExecutable();
   if (!bytes.ok()) return ErrorOf(bytes.status());
-  loaded->serialized = std::move(*bytes);
-  args->serialized_bytes = loaded->serialized.data();
-  args->serialized_bytes_size = loaded->serialized.size();
+  auto* serialized = new std::string(std::move(*bytes));
+  args->serialized_bytes = serialized->data();
+  args->serialized_bytes_size = serialized->size();
+  args->serialized_executable = reinterpret_cast<PJRT_SerializedExecutable*>(serialized);
+  args->serialized_executable_deleter = [](PJRT_SerializedExecutable* given) {
+    delete reinterpret_cast<std::string*>(given);
+    unfreed--;
+  };
+  unfreed++;
   return nullptr;
 }
 
@@ -141,6 +155,7 @@ PJRT_Error* DestroyExecutable(PJRT_LoadedExecutable_Destroy_Args* args) {
 }
 
 PJRT_Error* Execute(PJRT_LoadedExecutable_Execute_Args* args) {
+  if (unfreed != 0) return ErrorOf(absl::InternalError("A serialized program was not freed"));
   std::vector<xla::PjRtBuffer*> inputs;
   for (size_t index = 0; index < args->num_args; index++) {
     inputs.push_back(args->argument_lists[0][index]->buffer.get());
@@ -201,6 +216,7 @@ extern "C" const PJRT_Api* GetPjrtApi() {
   api.PJRT_DeviceDescription_Kind = GetDeviceKind;
   api.PJRT_Client_Compile = Compile;
   api.PJRT_LoadedExecutable_GetExecutable = GetExecutable;
+  api.PJRT_Executable_Destroy = ReleaseExecutable;
   api.PJRT_Executable_Serialize = Serialize;
   api.PJRT_Executable_DeserializeAndLoad = Deserialize;
   api.PJRT_LoadedExecutable_Destroy = DestroyExecutable;

@@ -463,6 +463,20 @@ model(
 const embed = () => L.embedding({ inputDim: 4, outputDim: 3, maskZero: true });
 const skippingZeros = (sequence, weights) =>
   `torch.cat([recur(s[t > 0][None], *${weights})[:, -1] for s, t in zip(${sequence}, x)])`;
+model(
+  'a tensor that a layer takes twice and a later one takes too',
+  [VECTOR],
+  (x) => {
+    const hidden = L.activation({ activation: 'tanh' }).apply(x);
+    return L.add().apply([L.multiply().apply([hidden, hidden, hidden]), hidden]);
+  },
+  { notOnStock: 'takes twice', torch: 'x.tanh() ** 3 + x.tanh()' },
+);
+model('a tensor that its last layer takes twice', [VECTOR], (x) => {
+  const hidden = L.activation({ activation: 'tanh' }).apply(x);
+  return L.multiply().apply([hidden, hidden]);
+});
+
 const masked = (name, connect, traits) =>
   model(`a mask ${name}`, [TOKENS], connect, { tokens: true, ...traits });
 masked('into an LSTM', (x) => chain(x, embed(), lstm()), {

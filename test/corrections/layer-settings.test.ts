@@ -154,6 +154,29 @@ describe('a layer', () => {
     },
   );
 
+  test.each(['randomNormal', 'truncatedNormal', 'glorotNormal', 'heUniform', 'orthogonal'])(
+    'gets the same weights from %s for a seed of 0',
+    (kind) => {
+      const draw = (seed) => tf.initializers[kind]({ seed }).apply([3, 3]).arraySync();
+      expect(draw(0)).toEqual(draw(0));
+      expect(draw(0)).not.toEqual(draw(1));
+    },
+  );
+
+  test.each([
+    ['predict', (model, x) => model.predict(x)],
+    ['apply', (model, x) => model.apply(x)],
+    ['execute', (model, x) => model.execute(x, model.outputs[0].name)],
+    ['evaluate', (model, x) => model.evaluate(x, tf.zerosLike(x))],
+  ])('may take a tensor twice that is used again, in %s', (_, use) => {
+    const inputs = tf.input({ shape: [1] });
+    const hidden = L.reLU().apply(inputs);
+    const outputs = L.add().apply([L.multiply().apply([hidden, hidden]), hidden]);
+    const model = tf.model({ inputs, outputs });
+    model.compile({ optimizer: 'sgd', loss: 'meanAbsoluteError' });
+    expect([...use(model, tf.tensor([[3]])).dataSync()]).toEqual([12]);
+  });
+
   test.each(['bidirectional', 'timeDistributed'])(
     'in %s with trainable: false is frozen',
     (kind) => {

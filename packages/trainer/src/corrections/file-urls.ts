@@ -1,12 +1,12 @@
 // TensorFlow.js knows `file://` URLs only through its native package, and plain paths not at all.
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 
 const SCHEME = 'file://';
 /** Matches a URL. A scheme needs two letters or more, because one letter is a Windows drive. */
 const ANY_SCHEME = /^([a-z][\w+.-]+:\/\/|data:|blob:)/i;
-const WEIGHTS = 'weights.bin';
+const USUAL_NAME = 'model.json';
 
 /** Lets `model.save` and `tf.loadLayersModel` take a path, with or without `file://`. */
 export function addFileUrls(): void {
@@ -18,22 +18,25 @@ export function addFileUrls(): void {
       : !ANY_SCHEME.test(url);
     if (!isOurs) return null;
     const path = url.startsWith(SCHEME) ? url.slice(SCHEME.length) : url;
-    const file = /\.json$/i.test(path) ? path : join(path, 'model.json');
-    return { save: (artifacts) => save(path, artifacts), load: () => readModelFiles(file) };
+    const file = /\.json$/i.test(path) ? path : join(path, USUAL_NAME);
+    return { save: (artifacts) => save(file, artifacts), load: () => readModelFiles(file) };
   }) as Parameters<typeof tf.io.registerSaveRouter>[0];
   tf.io.registerSaveRouter(router);
   tf.io.registerLoadRouter(router);
 }
 
-async function save(folder: string, artifacts: tf.io.ModelArtifacts): Promise<tf.io.SaveResult> {
+async function save(file: string, artifacts: tf.io.ModelArtifacts): Promise<tf.io.SaveResult> {
   const { weightData = [], weightSpecs = [], ...model } = artifacts;
-  const weightsManifest = [{ paths: [WEIGHTS], weights: weightSpecs }];
+  const [folder, name] = [dirname(file), basename(file)];
+  // Models that share a folder must not share their weights.
+  const weightsName = name === USUAL_NAME ? 'weights.bin' : `${name}.weights.bin`;
+  const weightsManifest = [{ paths: [weightsName], weights: weightSpecs }];
   await mkdir(folder, { recursive: true });
   await writeFile(
-    join(folder, WEIGHTS),
+    join(folder, weightsName),
     [weightData].flat().map((buffer) => new Uint8Array(buffer)),
   );
-  await writeFile(join(folder, 'model.json'), JSON.stringify({ ...model, weightsManifest }));
+  await writeFile(file, JSON.stringify({ ...model, weightsManifest }));
   return { modelArtifactsInfo: tf.io.getModelArtifactsInfoForJSON(artifacts) };
 }
 

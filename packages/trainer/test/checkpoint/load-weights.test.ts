@@ -171,6 +171,14 @@ test('a model is saved and loaded by path, with or without file://', async () =>
   }
 });
 
+test('models are saved side by side under the names of their JSON files', async () => {
+  const folder = scratchDir();
+  const models = { 'model.json': trained.model, 'other.json': noisyModel() };
+  for (const [name, model] of Object.entries(models)) await model.save(join(folder, name));
+  for (const [name, model] of Object.entries(models))
+    expect(weightsOf(await tf.loadLayersModel(join(folder, name)))).toEqual(weightsOf(model));
+});
+
 test('a model that comes from a checkpoint is not evaluated on classes that are numbered otherwise', async () => {
   const { train, val } = regressionData();
   const options = regression({ maxIters: 1, resume: true });

@@ -13,7 +13,9 @@ import { PREPROCESSING } from './preprocessing.js';
 import { RECURRENT } from './recurrent.js';
 import { REFUSALS } from './refused-settings.js';
 import { REGULARIZERS } from './regularizers.js';
+import { REPEATED_INPUTS } from './repeated-inputs.js';
 import { registerLoadedNames, SAVING } from './saving.js';
+import { ZERO_SEEDS } from './zero-seeds.js';
 
 /** Makes the changes to layers, initializers and optimizers. Call it once. */
 export function correctLayers(): void {
@@ -31,7 +33,9 @@ export function correctLayers(): void {
     ...PREPROCESSING,
     ...RECURRENT,
     ...REGULARIZERS,
+    ...REPEATED_INPUTS,
     ...SAVING,
+    ...ZERO_SEEDS,
     ...REFUSALS,
   ]);
   changeConstructors();

@@ -3,6 +3,7 @@
 // it predict differently in a browser.
 import * as tf from '@tensorflow/tfjs';
 import { refusal, warnNotOnStock } from './reports.js';
+import { inputsOf, inRunningOrder } from './running-order.js';
 
 type Layer = tf.layers.Layer;
 type Symbolic = tf.SymbolicTensor;
@@ -34,7 +35,7 @@ function followMasks(model: tf.LayersModel): Mask | undefined {
   // The mask that a stock model would give to the current layer.
   let actual: Mask | undefined;
   for (const tensor of inRunningOrder(model.outputs, model.inputs)) {
-    const given = tensor.inputs.map((input) => masks.get(input));
+    const given = inputsOf(tensor).map((input) => masks.get(input));
     if (given.some((mask) => mask && !mask.isLost))
       actual = given[0]?.isLost ? undefined : given[0];
     checkLayer(tensor, given[0], actual);
@@ -109,19 +110,4 @@ function fitsInput({ origin }: Mask, input: Symbolic): boolean {
 
 function isRecurrent(layer: Layer): boolean {
   return layer instanceof tf.layers.RNN || layer.getClassName() === 'Bidirectional';
-}
-
-/**
- * The tensors between the inputs and the outputs, in the order in which a stock model computes
- * them. It computes a layer's last input first.
- */
-function inRunningOrder(outputs: Symbolic[], inputs: Symbolic[]): Symbolic[] {
-  const done = new Set(inputs);
-  const pending = outputs.toReversed();
-  while (pending.length > 0) {
-    const missing = pending[pending.length - 1].inputs.filter((input) => !done.has(input));
-    if (missing.length > 0) pending.push(...missing);
-    else done.add(pending.pop() as Symbolic);
-  }
-  return [...done].slice(inputs.length);
 }

@@ -1,7 +1,8 @@
 import * as tf from '@tensorflow/tfjs';
+import { axesOf } from '../../axes.js';
 import { binary, select } from '../graph/arithmetic.js';
 import { Operand } from '../graph/operand.js';
-import { assertSupported, axesOf, type Lowerings, numeric } from './lowering.js';
+import { assertSupported, type Lowerings, numeric } from './lowering.js';
 
 const INT32 = { type: 'int32' } as const;
 

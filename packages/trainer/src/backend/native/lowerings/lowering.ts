@@ -1,4 +1,3 @@
-import * as tf from '@tensorflow/tfjs';
 import type { Builder } from '../graph/builder.js';
 import type { Operand } from '../graph/operand.js';
 
@@ -30,10 +29,6 @@ export function float(x: Operand): Operand {
 export function numeric(x: Operand): Operand {
   assertSupported(x.dtype !== 'bool');
   return x;
-}
-
-export function axesOf(x: Operand, axis: number | number[] | undefined): number[] {
-  return tf.util.parseAxisParam(axis as number[], x.shape);
 }
 
 /**

@@ -1,17 +1,11 @@
 import * as tf from '@tensorflow/tfjs';
 import { FusedKernel } from '../../../corrections/fused-kernels.js';
 import { sizeOf } from '../../../corrections/shapes.js';
+import { axesOf, type ReduceAttrs } from '../../axes.js';
 import { add, cast, div, sub } from '../graph/arithmetic.js';
 import { elementwise, Operand } from '../graph/operand.js';
 import { ONE_DNN } from '../one-dnn.js';
-import { assertSupported, axesOf, float, forEachOp, type Lowerings, numeric } from './lowering.js';
-
-interface ReduceAttrs {
-  axis?: number | number[];
-  /** `Max` has this name for `axis`. */
-  reductionIndices?: number | number[];
-  keepDims?: boolean;
-}
+import { assertSupported, float, forEachOp, type Lowerings, numeric } from './lowering.js';
 
 /** For fewer elements than this, oneDNN takes longer to start than it saves. */
 const MIN_FOR_ONE_DNN = 8192;

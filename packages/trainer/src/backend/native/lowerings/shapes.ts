@@ -1,19 +1,14 @@
 // The kernels that only rearrange elements.
 import * as tf from '@tensorflow/tfjs';
 import { selectionOf } from '../../../corrections/strided-slice.js';
+import { axesOf, expandDims } from '../../axes.js';
 import type { Attrs } from '../graph/builder.js';
 import { Operand } from '../graph/operand.js';
-import { assertSupported, axesOf, type Lowerings } from './lowering.js';
+import { assertSupported, type Lowerings } from './lowering.js';
 
 const { backend_util: util, slice_util: slices } = tf;
 
 const INT32_INDEX: Attrs = { Index: { type: 'int32' } };
-
-function expandDims(x: Operand, axis: number): Operand {
-  const at = axis < 0 ? axis + x.rank + 1 : axis;
-  assertSupported(at >= 0 && at <= x.rank);
-  return x.reshape(x.shape.toSpliced(at, 0, 1));
-}
 
 function reverse(x: Operand, axes: number[]): Operand {
   assertSupported(new Set(axes).size === axes.length);

@@ -1,11 +1,11 @@
 // Gathers and scatters.
 import * as tf from '@tensorflow/tfjs';
+import { axesOf } from '../../axes.js';
 import { concatenate, type Operand } from '../hlo/operand.js';
 import { combinerRegion, replaceRegion } from '../hlo/regions.js';
 import { arrayText, elementTypeOf, isFloat, range } from '../hlo/types.js';
 import { toNumber } from './elementwise.js';
 import { type Lowerings, withPrecision } from './lowering.js';
-import { axesOf } from './reductions.js';
 
 const { sizeFromShape } = tf.util;
 

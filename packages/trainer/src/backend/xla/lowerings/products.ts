@@ -1,6 +1,6 @@
 // Matrix products.
 import * as tf from '@tensorflow/tfjs';
-import { parseEquation } from '../../../corrections/einsum-equation.js';
+import { type Contraction, contractAll, type Term } from '../../../corrections/einsum-plan.js';
 import { type Operand, promote } from '../hlo/operand.js';
 import { range } from '../hlo/types.js';
 import { activate, toNumber } from './elementwise.js';
@@ -76,54 +76,25 @@ function matMul({ a, b }: Inputs, { transposeA, transposeB }: tf.BatchMatMulAttr
   return dot(operands, [batch, batch], [[outer.length + innerA], [outer.length + innerB]]);
 }
 
-/** An operand of `einsum`, with the letter on each of its axes. */
-interface Term {
-  operand: Operand;
-  letters: string[];
+/** Sums a term over the labels that are not needed. */
+function keepOnly({ x, labels }: Term<Operand>, needed: string[]): Term<Operand> {
+  const spare = range(0, labels.length).filter((axis) => !needed.includes(labels[axis]));
+  return { x: x.reduce('add', spare), labels: labels.filter((label) => needed.includes(label)) };
 }
 
-/** Sums a term over the letters that are not needed. */
-function keepOnly({ operand, letters }: Term, needed: string[]): Term {
-  const spare = range(0, letters.length).filter((axis) => !needed.includes(letters[axis]));
-  return {
-    operand: operand.reduce('add', spare),
-    letters: letters.filter((letter) => needed.includes(letter)),
-  };
+function multiply(a: Term<Operand>, b: Term<Operand>, contraction: Contraction): Operand {
+  const { batch, summed, rows, columns, sizesOf } = contraction;
+  const pair = [a, b].map((term) => keepOnly(term, [...batch, ...summed, ...rows, ...columns]));
+  const axesOf = (some: string[]): AxisPairs =>
+    pair.map(({ labels }) => some.map((label) => labels.indexOf(label))) as AxisPairs;
+  const operands = pair.map(({ x, labels }) => x.broadcastTo(sizesOf(labels)));
+  return dot(operands, axesOf(batch), axesOf(summed));
 }
 
 function einsum(inputs: Inputs, { equation }: tf.EinsumAttrs): Operand {
-  const operands = Object.values(inputs);
-  const { inputs: labels, output: result } = parseEquation(
-    equation,
-    operands.map(({ rank }) => rank),
-  );
-  const terms = operands.map((operand, index) => ({ operand, letters: labels[index] }));
-
-  const product = terms.reduce((soFar, next, index) => {
-    const later = [...result, ...labels.slice(index + 1).flat()];
-    const pair = [
-      keepOnly(soFar, [...later, ...next.letters]),
-      keepOnly(next, [...later, ...soFar.letters]),
-    ];
-    const shared = pair[0].letters.filter((letter) => pair[1].letters.includes(letter));
-    const batch = shared.filter((letter) => later.includes(letter));
-    const contracted = shared.filter((letter) => !later.includes(letter));
-    const axesOf = (some: string[]): AxisPairs =>
-      pair.map(({ letters }) => some.map((letter) => letters.indexOf(letter))) as AxisPairs;
-    const free = pair.flatMap(({ letters }) =>
-      letters.filter((letter) => !shared.includes(letter)),
-    );
-    return {
-      operand: dot(
-        pair.map(({ operand }) => operand),
-        axesOf(batch),
-        axesOf(contracted),
-      ),
-      letters: [...batch, ...free],
-    };
-  });
-  const { operand, letters } = keepOnly(product, result);
-  return operand.transpose(result.map((letter) => letters.indexOf(letter)));
+  const [product, output] = contractAll(equation, Object.values(inputs), multiply);
+  const { x, labels } = keepOnly(product, output);
+  return x.transpose(output.map((label) => labels.indexOf(label)));
 }
 
 export const PRODUCTS: Lowerings = withPrecision('half', {

@@ -1,20 +1,10 @@
 import * as tf from '@tensorflow/tfjs';
+import { axesOf, type ReduceAttrs } from '../../axes.js';
 import type { Operand } from '../hlo/operand.js';
 import type { Combiner } from '../hlo/regions.js';
 import type { Padding } from '../hlo/types.js';
 import { isNan, toFloat, toNumber } from './elementwise.js';
 import { type Lower, type Lowerings, withPrecision } from './lowering.js';
-
-interface ReduceAttrs {
-  axis?: number | number[];
-  /** `Max` has this name for `axis`. */
-  reductionIndices?: number | number[];
-  keepDims?: boolean;
-}
-
-export function axesOf(x: Operand, axis: number | number[] | undefined): number[] {
-  return tf.util.parseAxisParam(axis as number[], x.shape);
-}
 
 export function softmax(logits: Operand, axis: number): Operand {
   const exponentials = logits.sub(logits.reduce('maximum', [axis], true)).unary('exponential');

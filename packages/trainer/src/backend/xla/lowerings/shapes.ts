@@ -1,18 +1,12 @@
 // The kernels that only rearrange elements.
 import * as tf from '@tensorflow/tfjs';
 import { selectionOf } from '../../../corrections/strided-slice.js';
+import { axesOf, expandDims } from '../../axes.js';
 import { concatenate, type Operand } from '../hlo/operand.js';
 import type { Padding } from '../hlo/types.js';
 import { type Lowerings, withPrecision } from './lowering.js';
-import { axesOf } from './reductions.js';
 
 const { backend_util: util, slice_util: slices } = tf;
-
-function expandDims(x: Operand, axis: number): Operand {
-  const at = axis < 0 ? axis + x.rank + 1 : axis;
-  if (at < 0 || at > x.rank) throw new Error(`The axis ${axis} is out of range for [${x.shape}]`);
-  return x.reshape(x.shape.toSpliced(at, 0, 1));
-}
 
 function split(x: Operand, axis: number, lengths: number[]): Operand[] {
   let end = 0;

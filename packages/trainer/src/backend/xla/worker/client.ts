@@ -64,9 +64,24 @@ export class Client {
   }
 
   serialize(executable: Handle): Buffer {
-    const [, inner] = this.#api.call('LoadedExecutable_GetExecutable', executable, 0);
-    const [, address, length] = this.#api.call('Executable_Serialize', inner, 0, 0, 0, 0);
-    return this.#api.bytesAt(address, length);
+    const api = this.#api;
+    const [, inner] = api.call('LoadedExecutable_GetExecutable', executable, 0);
+    try {
+      const [, address, length, owner, deleter] = api.call(
+        'Executable_Serialize',
+        inner,
+        0,
+        0,
+        0,
+        0,
+      );
+      const bytes = api.bytesAt(address, length);
+      api.callDeleter(deleter, owner);
+      return bytes;
+    } finally {
+      // It shares the program, which would otherwise stay on the card after `unload`.
+      api.call('Executable_Destroy', inner);
+    }
   }
 
   deserialize(bytes: Uint8Array): Handle {

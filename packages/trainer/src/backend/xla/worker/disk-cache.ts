@@ -46,7 +46,7 @@ export class DiskCache {
   }
 
   write(program: Buffer): void {
-    // Programs are machine code, so no other user may be able to put one here.
+    // Programs are machine code, so a folder that is made here is closed to other users.
     mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
     const draft = `${this.#path}.${randomUUID()}`;
     try {

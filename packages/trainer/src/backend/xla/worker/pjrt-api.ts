@@ -21,6 +21,7 @@ const POSITIONS = {
   Client_BufferFromHostBuffer: 22,
   DeviceDescription_Kind: 26,
   Device_GetDescription: 29,
+  Executable_Destroy: 40,
   Executable_Serialize: 49,
   LoadedExecutable_Destroy: 50,
   LoadedExecutable_GetExecutable: 51,
@@ -48,6 +49,7 @@ export class PjrtError extends Error {}
 
 export class PjrtApi {
   readonly #koffi: typeof Koffi;
+  readonly #prototype: ReturnType<typeof Koffi.proto>;
   readonly #functions = new Map<string, NativeFunction>();
   readonly #struct = new BigUint64Array(STRUCT_WORDS);
   readonly #fields = this.#struct.subarray(STRUCT_HEADER);
@@ -62,10 +64,10 @@ export class PjrtApi {
     koffi.load(null).func('void *dlopen(const char *, int)')(plugin, RTLD_LAZY);
     const count = Math.max(...Object.values(POSITIONS)) + 1;
     const addresses = this.wordsAt(table(), TABLE_HEADER + count).subarray(TABLE_HEADER);
-    const prototype = koffi.proto('uint64_t', ['void *']);
+    this.#prototype = koffi.proto('uint64_t', ['void *']);
     for (const [name, position] of Object.entries(POSITIONS)) {
       if (addresses[position])
-        this.#functions.set(name, koffi.decode(addresses[position], prototype));
+        this.#functions.set(name, koffi.decode(addresses[position], this.#prototype));
     }
   }
 
@@ -78,6 +80,11 @@ export class PjrtApi {
     const error = this.#invoke(name, fields);
     if (error) throw this.#toError(error);
     return this.#fields;
+  }
+
+  /** Calls a function that the plugin has handed out to free an object with. */
+  callDeleter(deleter: bigint, object: bigint): void {
+    this.#koffi.decode(deleter, this.#prototype)(object);
   }
 
   /** Makes the call on a thread of libuv's. The fields must not point into JavaScript's memory. */
