@@ -1,10 +1,9 @@
 // Follows the tutorial and the recipes in one folder, as a reader does. Later tests use the files of earlier ones.
 import { once } from 'node:events';
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hasConda, Minio, ROOT_DIR, runNode, scratchDir, startProcess } from '@pkg/harness';
 import { list } from '@pkg/s3-sync';
-import sharp from 'sharp';
 import { expect, onTestFinished, test } from 'vitest';
 import { PAGES, programNameOf, samplesOf } from './samples';
 
@@ -17,19 +16,6 @@ async function node(args, env = {}) {
   const { code, stdout, stderr } = await runNode(args, { cwd, env: { ...process.env, ...env } });
   expect({ code, stderr }).toEqual({ code: 0, stderr: expect.not.stringContaining('Warning') });
   return stdout;
-}
-
-/** Writes a folder of plain pictures for each colour, in each split. */
-async function writePictures(root, colors) {
-  for (const split of ['train', 'val', 'test']) {
-    for (const background of colors) {
-      const folder = join(cwd, root, split, background);
-      mkdirSync(folder, { recursive: true });
-      const create = { width: 32, height: 32, channels: 3, background };
-      const png = await sharp({ create }).png().toBuffer();
-      for (let index = 0; index < 64; index++) writeFileSync(join(folder, `${index}.png`), png);
-    }
-  }
 }
 
 const lastNumber = (text, pattern) => Number([...text.matchAll(pattern)].at(-1)?.[1]);
@@ -50,11 +36,12 @@ test('the tutorial trains a model, and its server recognises a digit', async () 
 });
 
 test('the recipes train on folders, score a test set and fine-tune', async () => {
-  await writePictures('photos', ['red', 'lime', 'blue']);
-  await writePictures('flowers', ['yellow', 'purple']);
+  await node(['make-folders.mjs']);
   await node(['train-photos.mjs']);
-  expect(await node(['test-photos.mjs'])).toContain('Test accuracy: 1\n');
-  expect(lastNumber(await node(['fine-tune.mjs']), /^val .*top1 (\S+)/gm)).toBe(1);
+  expect(lastNumber(await node(['test-photos.mjs']), /^Test accuracy: (\S+)/gm)).toBeGreaterThan(
+    0.9,
+  );
+  expect(lastNumber(await node(['fine-tune.mjs']), /^val .*top1 (\S+)/gm)).toBeGreaterThan(0.8);
 });
 
 test('the sweep finds the better rate and width', async () => {

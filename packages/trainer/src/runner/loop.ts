@@ -16,6 +16,8 @@ export async function train(loop: Loop): Promise<void> {
   ending.onStop = () => feed.interrupt();
   await call(loop, 'beforeRun');
   checkpointer.start();
+  if (progress.isOver)
+    loop.logger.info('No step is left. To train further, raise maxEpochs or maxIters.');
   // A validation is due under `valAtStart`, or if this run resumes one that was stopped during a
   // validation.
   if (progress.isValidationDue) await finishIteration(loop);

@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { scratchDir } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
@@ -152,10 +154,13 @@ test('a hook gets its state back, and a rate that the user changed is kept', asy
   expect(currentLr).toBe(0.5);
 });
 
-test('a finished run that is resumed does nothing', async () => {
+test('a finished run that is resumed does nothing, and says so', async () => {
   const options = () => regression({ maxIters: 8, hooks: [new TensorBoardHook()] });
   const { iter, startIter, valMetrics, workDir } = await resumed(options, [{ beforeRun() {} }]);
   expect([iter, startIter]).toEqual([8, 8]);
+  const logs = readdirSync(workDir).filter((name) => name.endsWith('.log'));
+  const text = logs.map((name) => readFileSync(join(workDir, name), 'utf8')).join('');
+  expect(text.match(/No step is left/g)).toHaveLength(1);
   expect((await logged(workDir))['loss/val']).toEqual([
     [6, expect.any(Number)],
     [8, Math.fround(valMetrics.loss)],
