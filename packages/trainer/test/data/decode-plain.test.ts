@@ -149,6 +149,36 @@ test('files that need more than decoding are left to sharp', async () => {
     expect(await isTaken(other), name).toBe(false);
 });
 
+test.each(['BE', 'LE'])('an EXIF rotation is seen wherever it is stored (%s)', async (order) => {
+  const exif = (orientation, directory = 8, bytes = 2) => {
+    const segment = Buffer.alloc(28 + directory);
+    segment.write('ffe1', 'hex');
+    segment.writeUInt16BE(segment.length - 2, 2);
+    segment.write(`Exif\0\0${order === 'LE' ? 'II*\0' : 'MM\0*'}`, 4);
+    const put = (at, value, size) => segment[`writeUInt${order}`](value, 10 + at, size);
+    put(4, directory, 4);
+    put(directory, 1, 2);
+    put(directory + 2, 0x112, 2);
+    put(directory + 4, bytes === 2 ? 3 : 4, 2);
+    put(directory + 6, 1, 4);
+    put(directory + 10, orientation, bytes);
+    return segment;
+  };
+  const file = await smooth(16, 24).jpeg().toBuffer();
+  const insert = (at, ...segments) =>
+    jobOf(Buffer.concat([file.subarray(0, at), ...segments, file.subarray(at)]), 16, 24);
+  expect(await quickly(insert(2, exif(1, 26)))).toBeDefined();
+  const rotated = {
+    first: insert(2, exif(6)),
+    afterTheFrame: insert(file.indexOf('ffda', 0, 'hex'), exif(6)),
+    lateDirectory: insert(2, exif(6, 26)),
+    longInteger: insert(2, exif(6, 8, 4)),
+    twice: insert(2, exif(6), exif(1)),
+  };
+  for (const [name, job] of Object.entries(rotated))
+    expect(await quickly(job), name).toBeUndefined();
+});
+
 test('no damage that sharp would name is decoded, even if the file was whole before', async () => {
   const picture = () =>
     noisy(

@@ -42,10 +42,10 @@ async function attempt(
 ): Promise<Uint8Array | undefined> {
   const format = [JPG, PNG].find((each) => each.validate(file));
   if (!format) return undefined;
-  const { height, width, orientation = 1 } = format.calculate(file);
+  const { height, width } = format.calculate(file);
   const scaled = place(framing, crop, { height, width });
   const area = Math.max(height * width, scaled.height * scaled.width);
-  if (orientation !== 1 || area > MAX_PIXELS) return undefined;
+  if (area > MAX_PIXELS) return undefined;
 
   const sum = crc32(file);
   if (sum !== plainSum[0] && !(format === JPG ? isPlainJpeg : isPlainPng)(file)) return undefined;

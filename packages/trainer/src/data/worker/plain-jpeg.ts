@@ -8,20 +8,23 @@ const Marker = {
   quantisationTables: 0xffdb,
   restartInterval: 0xffdd,
   firstApplication: 0xffe0,
+  exif: 0xffe1,
   profile: 0xffe2,
   adobe: 0xffee,
 } as const;
 
 const SRGB_NAME = 'sRGB IEC61966-2.1\0';
+const EXIF_START = 'Exif\0\0';
+const ORIENTATION_TAG = 0x112;
 const ADOBE_YCBCR = 1;
 /** The samples across and down that a component has in each coded unit, a hexadecimal digit each. */
 const FULL_SAMPLING = 0x11;
 const LUMA_SAMPLINGS = [FULL_SAMPLING, 0x21, 0x12, 0x22];
 
 /**
- * Whether a file is a baseline JPEG, grey or in sRGB as YCbCr, with all its coded data.
+ * Whether a file is an upright baseline JPEG, grey or YCbCr in sRGB, with all its coded data.
  *
- * @throws If it ends within its segments.
+ * @throws If the file ends within its segments, or its EXIF data is malformed.
  */
 export function isPlainJpeg(file: Buffer): boolean {
   const tables: HuffmanTable[] = [];
@@ -43,9 +46,25 @@ export function isPlainJpeg(file: Buffer): boolean {
 }
 
 function isPlainSegment(marker: number, body: Buffer): boolean {
+  if (marker === Marker.exif && body.indexOf(EXIF_START) === 0)
+    return isUpright(body.subarray(EXIF_START.length));
   if (marker === Marker.profile) return body.includes(SRGB_NAME);
   if (marker === Marker.adobe) return body[11] === ADOBE_YCBCR;
   return marker === Marker.quantisationTables || marker >= Marker.firstApplication;
+}
+
+/** Whether EXIF data, which is laid out as a TIFF file, asks for no rotation or mirroring. */
+function isUpright(tiff: Buffer): boolean {
+  const view = new DataView(tiff.buffer, tiff.byteOffset, tiff.length);
+  const isLittleEndian = tiff.toString('latin1', 0, 2) === 'II';
+  // The first directory has a count, and then entries of 12 bytes: tag, type, count and value.
+  const directory = view.getUint32(4, isLittleEndian);
+  for (let index = 0; index < view.getUint16(directory, isLittleEndian); index++) {
+    const entry = directory + 2 + 12 * index;
+    if (view.getUint16(entry, isLittleEndian) === ORIENTATION_TAG)
+      return view.getUint16(entry + 8, isLittleEndian) === 1;
+  }
+  return true;
 }
 
 function isPlainFrame(frame: Buffer): boolean {
