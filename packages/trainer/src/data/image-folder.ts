@@ -46,7 +46,7 @@ export type ImageFolder = DataLoader<ImageBatch> & {
 };
 
 const MAX_SIDE = 16_384;
-const USUAL_LEAST_AREA = 0.25;
+const DEFAULT_MIN_AREA = 0.25;
 const USUAL_LIBUV_THREADS = 4;
 const side = integer(1, MAX_SIDE);
 
@@ -89,12 +89,12 @@ export async function imageFolder(
   const root = folder instanceof URL ? fileURLToPath(folder) : resolve(folder);
   const { classes, paths, labels } = await listPictures(root, rest.classes);
   const [height, width] = typeof size === 'number' ? [size, size] : size;
-  const leastArea = randomCrop === true ? USUAL_LEAST_AREA : randomCrop || undefined;
+  const minArea = randomCrop === true ? DEFAULT_MIN_AREA : randomCrop || undefined;
   const data: PictureSet = {
     ...sharePaths(paths),
     labels: Int32Array.from(labels),
-    plainSums: new Uint32Array(new SharedArrayBuffer(4 * paths.length)),
-    framing: { height, width, fit, leastArea },
+    plainChecksums: new Uint32Array(new SharedArrayBuffer(4 * paths.length)),
+    framing: { height, width, fit, minArea },
     finishing: { randomShift, randomFlip, mean, std },
     forksDecoder: workersOf(rest) > Number(process.env.UV_THREADPOOL_SIZE ?? USUAL_LIBUV_THREADS),
   };

@@ -17,9 +17,11 @@ const jobOf = (file, height, width, fit = 'fill', crop = WHOLE) => ({
   crop,
 });
 
-/** What `decodePlain` gives, as RGB. */
-async function quickly(job, plainSum = new Uint32Array(1)) {
-  const bytes = await decodePlain(job, plainSum);
+const quickly = async (job, checksum = new Uint32Array(1)) =>
+  toRgb(job, await decodePlain(job, checksum));
+const bySharp = async (job) => toRgb(job, await decodeAny(job));
+
+function toRgb(job, bytes) {
   if (!bytes) return undefined;
   const pixels = job.framing.height * job.framing.width;
   const channels = bytes.length / pixels;
@@ -57,7 +59,7 @@ test('plain files give the pixels that sharp gives', async () => {
       fc.constantFrom(...encoders),
       async (height, width, noise, [gap, encode]) => {
         const job = jobOf(await encode(noisy(height, width, noise)).toBuffer(), height, width);
-        expect(Math.max(...gapsOf(await quickly(job), await decodeAny(job)))).toBeLessThanOrEqual(
+        expect(Math.max(...gapsOf(await quickly(job), await bySharp(job)))).toBeLessThanOrEqual(
           gap,
         );
       },
@@ -71,7 +73,7 @@ test("halved colours are sharp's, and on the last row and column as near to the 
       const picture = noisy(height, width, noise);
       const original = await picture.clone().raw().toBuffer();
       const job = jobOf(await picture.jpeg({ quality: 95 }).toBuffer(), height, width);
-      const [got, wanted] = [await quickly(job), [...(await decodeAny(job))]];
+      const [got, wanted] = [await quickly(job), await bySharp(job)];
       // The format does not say how to interpolate there, and the two decoders differ.
       const isEdge = (_, at) => at >= 3 * width * (height - 1) || at % (3 * width) >= 3 * width - 3;
       const inner = gapsOf(got, wanted).filter((_, at) => !isEdge(_, at));
@@ -82,7 +84,7 @@ test("halved colours are sharp's, and on the last row and column as near to the 
   );
 });
 
-test('both decoders take the same part of a picture', async () => {
+test('both decoders give the same sample at any size, with or without transparency', async () => {
   const share = (min) => fc.integer({ min, max: 99 }).map((percent) => percent / 100);
   const crops = fc.record({
     height: share(30),
@@ -90,23 +92,43 @@ test('both decoders take the same part of a picture', async () => {
     down: share(0),
     across: share(0),
   });
-  const large = fc.integer({ min: 60, max: 120 });
-  const wanted = fc.integer({ min: 30, max: 50 });
+  const length = fc.integer({ min: 1, max: 40 });
   await fc.assert(
     fc.asyncProperty(
-      large,
-      large,
-      wanted,
-      wanted,
-      fc.constantFrom('fill', 'cover'),
-      crops,
-      async (height, width, ...framing) => {
-        const job = jobOf(await smooth(height, width).png().toBuffer(), ...framing);
-        expect(mean(gapsOf(await quickly(job), await decodeAny(job)))).toBeLessThan(1.5);
+      fc.tuple(length, length, fc.integer({ min: 1, max: 4 }), noises),
+      fc.tuple(length, length, fc.constantFrom('fill', 'cover'), crops),
+      async ([height, width, channels, noise], framing) => {
+        const colourAt = (y, x) =>
+          range(channels).map((at) => noise[(7 * y + 3 * x + at) % noise.length]);
+        const picture = paint(height, width, colourAt).toColourspace(channels > 2 ? 'srgb' : 'b-w');
+        const job = jobOf(await picture.png().toBuffer(), ...framing);
+        const gaps = gapsOf(await quickly(job), await bySharp(job));
+        expect(Math.max(...gaps)).toBeLessThanOrEqual(channels % 2 === 0 ? 2 : 0);
       },
     ),
-    { numRuns: 40 },
   );
+});
+
+test('a large picture is cropped where a small copy of it is', async () => {
+  const crop = { height: 0.5, width: 0.7, down: 0.9, across: 0.2 };
+  const picture = () => smooth(90, 120).png();
+  const files = [await picture().toBuffer(), await picture().resize(1200, 900).toBuffer()];
+  for (const fit of ['fill', 'cover']) {
+    const [small, large] = files.map((file) => jobOf(file, 30, 20, fit, crop));
+    expect(await quickly(large)).toBeUndefined();
+    expect(mean(gapsOf(await quickly(small), await bySharp(large)))).toBeLessThan(1.5);
+  }
+});
+
+test('enlarging does not shift a picture', async () => {
+  const picture = paint(1, 2, (_, x) => [240 * x, 0, 0]).webp({ lossless: true });
+  const levels = await bySharp(jobOf(await picture.toBuffer(), 1, 4));
+  expect(levels.filter((_, at) => at % 3 === 0)).toEqual([0, 60, 180, 240]);
+});
+
+test('the colour of a transparent pixel does not show after resizing', async () => {
+  const picture = paint(1, 2, (_, x) => (x === 0 ? [0, 0, 0, 0] : [255, 255, 255, 255])).png();
+  expect(await quickly(jobOf(await picture.toBuffer(), 1, 1))).toEqual([255, 255, 255]);
 });
 
 /** A JPEG of 48×40 pixels with a restart marker after each row of blocks, which sharp does not write. */
@@ -122,7 +144,7 @@ async function withRestarts() {
 
 test('a JPEG with restart markers is plain, if they are in order', async () => {
   const job = jobOf(await withRestarts(), 48, 40);
-  expect(mean(gapsOf(await quickly(job), await decodeAny(job)))).toBeLessThan(1);
+  expect(mean(gapsOf(await quickly(job), await bySharp(job)))).toBeLessThan(1);
   job.file[job.file.lastIndexOf('ffd1', undefined, 'hex') + 1]++;
   expect(await quickly(job)).toBeUndefined();
 });
@@ -204,8 +226,8 @@ test('no damage that sharp would name is decoded, even if the file was whole bef
       fc.nat(200),
       patches,
       async (file, place, cut, patch) => {
-        const plainSum = new Uint32Array(1);
-        expect(await quickly(jobOf(file, 48, 40), plainSum)).toBeDefined();
+        const plainChecksum = new Uint32Array(1);
+        expect(await quickly(jobOf(file, 48, 40), plainChecksum)).toBeDefined();
         const at = place % file.length;
         const job = jobOf(
           Buffer.concat([file.subarray(0, at), patch, file.subarray(at + cut)]),
@@ -214,7 +236,7 @@ test('no damage that sharp would name is decoded, even if the file was whole bef
         );
         if (await decodeAny(job).catch(() => undefined)) return;
         refused++;
-        expect(await quickly(job, plainSum)).toBeUndefined();
+        expect(await quickly(job, plainChecksum)).toBeUndefined();
       },
     ),
     { numRuns: 500 },

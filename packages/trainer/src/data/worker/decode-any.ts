@@ -1,6 +1,9 @@
+import { Transformer } from '@napi-rs/image';
 import { messageOf } from '@pkg/shared/errors';
 import sharp from 'sharp';
-import { type Decoding, place } from './framing.js';
+import { type DecodeJob, place } from './framing.js';
+import { readHeader } from './header.js';
+import { isSmall, resizeAndCrop } from './resize.js';
 
 /** libjpeg's warnings about the files of some cameras, whose pixels are all there. */
 const HARMLESS =
@@ -9,8 +12,11 @@ const HARMLESS =
 // No picture comes twice in a row, so the cache would only cost time and memory.
 sharp.cache(false);
 
-/** The sample's RGB bytes from a picture of any kind: upright, in sRGB, and white where transparent. */
-export function decodeAny(job: Decoding): Promise<Uint8Array> {
+/**
+ * The sample's bytes from a picture of any kind: upright, in sRGB, and white where transparent.
+ * They are RGB, perhaps with an alpha channel that is to be ignored.
+ */
+export function decodeAny(job: DecodeJob): Promise<Uint8Array> {
   return attempt(job, 'warning').catch((error) => {
     if (HARMLESS.test(messageOf(error))) return attempt(job, 'error');
     throw error;
@@ -18,19 +24,25 @@ export function decodeAny(job: Decoding): Promise<Uint8Array> {
 }
 
 async function attempt(
-  { file, framing, crop }: Decoding,
+  { file, framing, crop }: DecodeJob,
   failOn: 'warning' | 'error',
 ): Promise<Uint8Array> {
-  const { height, width, fit } = framing;
   const picture = sharp(file, { autoOrient: true, failOn });
-  const size = fit === 'cover' ? (await picture.metadata()).autoOrient : framing;
-  const scaled = place(framing, crop, size);
+  // sharp is slow to give the upright size, which a large picture under `fit: 'fill'` does not
+  // need.
+  const header = framing.fit === 'fill' ? readHeader(file) : undefined;
+  const isLarge = header && !isSmall(header, place(framing, crop, header));
+  const size = isLarge ? header : (await picture.metadata()).autoOrient;
+  const placement = place(framing, crop, size);
+  picture.flatten({ background: 'white' }).toColourspace('srgb').raw();
+  if (isSmall(size, placement)) {
+    const rgba = await picture.ensureAlpha().toBuffer();
+    const decoded = Transformer.fromRgbaPixels(rgba, size.width, size.height);
+    return resizeAndCrop(decoded, size, placement);
+  }
   // Resizing comes before cropping, because only then can a JPEG be decoded at a smaller scale.
   return picture
-    .resize(scaled.width, scaled.height, { fit: 'fill', kernel: 'linear' })
-    .extract({ left: scaled.left, top: scaled.top, width, height })
-    .flatten({ background: 'white' })
-    .toColourspace('srgb')
-    .raw()
+    .resize({ ...placement.resized, fit: 'fill', kernel: 'linear' })
+    .extract(placement.region)
     .toBuffer();
 }

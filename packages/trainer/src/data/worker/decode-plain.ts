@@ -1,88 +1,75 @@
-// sharp's pipeline takes several times as long as the decoding of a small picture itself. So small
-// files whose colours need no conversion are decoded on this thread, and the others are left to sharp.
-import { setImmediate } from 'node:timers/promises';
+// Setting up sharp takes several times as long as decoding a small picture. So small, plain files
+// are decoded on this thread: undamaged JPEGs and PNGs that need no rotation or colour conversion.
 import { crc32 } from 'node:zlib';
-import { FastResizeFilter, ResizeFit, Transformer } from '@napi-rs/image';
-import { JPG } from 'image-size/types/jpg';
-import { PNG } from 'image-size/types/png';
-import { type Decoding, place } from './framing.js';
+import { Transformer } from '@napi-rs/image';
+import { type DecodeJob, place, type Size } from './framing.js';
+import { readHeader } from './header.js';
 import { isPlainJpeg } from './plain-jpeg.js';
-
-/** Above this sharp is as quick, because it can decode a JPEG at a smaller scale. */
-const MAX_PIXELS = 2 ** 19;
+import { isSmall, resizeAndCrop } from './resize.js';
 
 const PNG_DEPTH_AT = 24;
+const PNG_COLOUR_TYPE_AT = 25;
+const PNG_ALPHA_FLAG = 4;
 /** The chunks that change how the pixels are shown. */
 const PNG_EXTRAS = ['iCCP', 'cICP', 'eXIf'];
 
-const GARBAGE_STEP_BYTES = 2 ** 22;
-let garbageBytes = 0;
-
 /**
- * The sample's bytes as grey or RGB, perhaps with an alpha channel that is to be ignored. Gives
- * nothing if the file is one for sharp.
+ * The sample's bytes as grey or RGB, perhaps with an alpha channel that is to be ignored. Returns
+ * `undefined` if the file must be left to sharp.
  *
- * @param plainSum Holds the file's checksum once it has been found plain, to save the next check.
+ * @param plainChecksum Its first element gets the checksum of a file that is found to be plain, so
+ * that later passes need not check the file again.
  */
-export async function decodePlain(
-  job: Decoding,
-  plainSum: Uint32Array,
+export function decodePlain(
+  job: DecodeJob,
+  plainChecksum: Uint32Array,
 ): Promise<Uint8Array | undefined> {
-  try {
-    return await attempt(job, plainSum);
-  } catch {
-    // sharp says what is wrong with it.
-    return undefined;
-  }
+  // After an error, sharp either reads the file or says what is wrong with it.
+  return attempt(job, plainChecksum).catch(() => undefined);
 }
 
 async function attempt(
-  { file, framing, crop }: Decoding,
-  plainSum: Uint32Array,
+  { file, framing, crop }: DecodeJob,
+  plainChecksum: Uint32Array,
 ): Promise<Uint8Array | undefined> {
-  const format = [JPG, PNG].find((each) => each.validate(file));
-  if (!format) return undefined;
-  const { height, width } = format.calculate(file);
-  const scaled = place(framing, crop, { height, width });
-  const area = Math.max(height * width, scaled.height * scaled.width);
-  if (area > MAX_PIXELS) return undefined;
+  const header = readHeader(file);
+  if (!header) return undefined;
+  const placement = place(framing, crop, header);
+  if (!isSmall(header, placement)) return undefined;
 
-  const sum = crc32(file);
-  if (sum !== plainSum[0] && !(format === JPG ? isPlainJpeg : isPlainPng)(file)) return undefined;
-  plainSum[0] = sum;
+  const checksum = crc32(file);
+  const isPng = header.format === 'png';
+  const isPlain = isPng ? isPlainPng : isPlainJpeg;
+  if (checksum !== plainChecksum[0] && !isPlain(file)) return undefined;
+  plainChecksum[0] = checksum;
 
   const picture = new Transformer(file);
-  if (scaled.height !== height || scaled.width !== width)
-    picture.fastResize({ ...scaled, filter: FastResizeFilter.Bilinear, fit: ResizeFit.Fill });
-  if (scaled.height !== framing.height || scaled.width !== framing.width)
-    picture.crop(scaled.left, scaled.top, framing.width, framing.height);
-  const pixels = picture.rawPixelsSync();
-  if (format === PNG) putOnWhite(pixels, pixels.length / (framing.height * framing.width));
-  await reportGarbage(3 * height * width);
-  return pixels;
+  const opaque = isPng && mayBeTransparent(file) ? onWhite(picture, header) : picture;
+  return await resizeAndCrop(opaque, header, placement);
 }
 
 function isPlainPng(file: Buffer): boolean {
   return file[PNG_DEPTH_AT] <= 8 && !PNG_EXTRAS.some((chunk) => file.includes(chunk));
 }
 
-function putOnWhite(pixels: Uint8Array, channels: number): void {
-  const hasAlpha = channels % 2 === 0;
-  for (let last = channels - 1; hasAlpha && last < pixels.length; last += channels) {
-    const alpha = pixels[last];
-    for (let at = last + 1 - channels; alpha < 255 && at < last; at++)
-      pixels[at] = 255 - Math.round((alpha * (255 - pixels[at])) / 255);
-  }
+function mayBeTransparent(png: Buffer): boolean {
+  return (png[PNG_COLOUR_TYPE_AT] & PNG_ALPHA_FLAG) !== 0 || png.includes('tRNS');
 }
 
-/**
- * A `Transformer` holds the whole picture, which V8 does not count, until it has been collected and
- * the event loop has turned. Memory of the same size, never touched, makes V8 collect in time.
- */
-function reportGarbage(bytes: number): Promise<void> | undefined {
-  garbageBytes += bytes;
-  if (garbageBytes < GARBAGE_STEP_BYTES) return undefined;
-  Buffer.allocUnsafeSlow(garbageBytes);
-  garbageBytes = 0;
-  return setImmediate();
+/** This must come before resizing, which would mix the hidden colours into the visible ones. */
+function onWhite(picture: Transformer, { height, width }: Size): Transformer {
+  const pixels = picture.rawPixelsSync();
+  const channels = pixels.length / (height * width);
+  const hasAlpha = channels % 2 === 0;
+  // A grey pixel has one byte for all three colours.
+  const colourStep = channels > 2 ? 1 : 0;
+  const rgba = new Uint8Array(4 * height * width).fill(255);
+  for (let from = 0, to = 0; from < pixels.length; from += channels, to += 4) {
+    const alpha = hasAlpha ? pixels[from + channels - 1] : 255;
+    for (let colour = 0; colour < 3; colour++) {
+      const level = pixels[from + colour * colourStep];
+      rgba[to + colour] = alpha === 255 ? level : 255 - Math.round((alpha * (255 - level)) / 255);
+    }
+  }
+  return Transformer.fromRgbaPixels(rgba, width, height);
 }

@@ -2,12 +2,12 @@
 
 import { decodeAny } from './decode-any.js';
 import type { Reply } from './decoder-process.js';
-import type { Decoding } from './framing.js';
+import type { DecodeJob } from './framing.js';
 
 // A terminal or scheduler signals the whole process group, and the run still has a step to finish.
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => {});
 
-process.on('message', async (job: Decoding) => {
+process.on('message', async (job: DecodeJob) => {
   const reply: Reply = await decodeAny(job).then(
     (pixels) => ({ pixels }),
     (error) => ({ error }),

@@ -1,7 +1,7 @@
 // sharp works on libuv's threads, of which a whole process has four unless it was started with more.
 // So where a loader has more workers than that, each has its pictures decoded by a process of its own.
 import { type ChildProcess, fork } from 'node:child_process';
-import type { Decoding } from './framing.js';
+import type { DecodeJob } from './framing.js';
 
 /** What the process answers. */
 export type Reply = { pixels: Uint8Array } | { error: unknown };
@@ -9,7 +9,7 @@ export type Reply = { pixels: Uint8Array } | { error: unknown };
 let child: ChildProcess | undefined;
 
 /** Call it for one picture at a time. The process ends with this thread. */
-export function decodeInProcess(job: Decoding): Promise<Uint8Array> {
+export function decodeInProcess(job: DecodeJob): Promise<Uint8Array> {
   child ??= fork(new URL('./decoder-main.js', import.meta.url), {
     serialization: 'advanced',
     execArgv: [],

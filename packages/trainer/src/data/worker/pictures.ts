@@ -14,7 +14,7 @@ export interface PictureSet {
   readonly pathEnds: Uint32Array;
   readonly labels: Int32Array;
   /** Shared by the workers: the checksum of each file that has been found plain. */
-  readonly plainSums: Uint32Array;
+  readonly plainChecksums: Uint32Array;
   readonly framing: Framing;
   readonly finishing: Finishing;
   /** Whether each worker has a process of its own for sharp. */
@@ -46,10 +46,10 @@ export default function openPictures(set: PictureSet): Samples {
 async function decode(
   file: Buffer,
   index: number,
-  { framing, forksDecoder, plainSums }: PictureSet,
+  { framing, forksDecoder, plainChecksums }: PictureSet,
 ): Promise<Uint8Array> {
   const job = { file, framing, crop: drawCrop(framing) };
-  const plain = await decodePlain(job, plainSums.subarray(index));
+  const plain = await decodePlain(job, plainChecksums.subarray(index));
   if (plain) return plain;
   if (forksDecoder) return decodeInProcess(job);
   loadingSharp ??= import('./decode-any.js');
