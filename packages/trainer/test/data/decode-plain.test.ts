@@ -244,6 +244,20 @@ test('no damage that sharp would name is decoded, even if the file was whole bef
   expect(refused).toBeGreaterThan(250);
 });
 
+test('damage to a part that the quick decoder would skip is left for sharp to name', async () => {
+  const png = await smooth(16, 16).ensureAlpha(0.3).png({ palette: true }).toBuffer();
+  png[png.indexOf('tRNS') + 4]++;
+  const jpeg = await smooth(16, 16)
+    .withExif({ IFD0: { Make: 'x' } })
+    .jpeg()
+    .toBuffer();
+  jpeg[jpeg.indexOf('ffe1', 0, 'hex') + 1] = 0xf1;
+  for (const file of [png, jpeg]) {
+    expect(await quickly(jobOf(file, 16, 16))).toBeUndefined();
+    await expect(decodeAny(jobOf(file, 16, 16))).rejects.toThrow();
+  }
+});
+
 test('the pictures of a large batch are not all held at their full size', async () => {
   const root = scratchDir();
   mkdirSync(join(root, 'a'));

@@ -5,13 +5,8 @@ import { Transformer } from '@napi-rs/image';
 import { type DecodeJob, place, type Size } from './framing.js';
 import { readHeader } from './header.js';
 import { isPlainJpeg } from './plain-jpeg.js';
+import { isPlainPng, mayBeTransparent } from './plain-png.js';
 import { isSmall, resizeAndCrop } from './resize.js';
-
-const PNG_DEPTH_AT = 24;
-const PNG_COLOUR_TYPE_AT = 25;
-const PNG_ALPHA_FLAG = 4;
-/** The chunks that change how the pixels are shown. */
-const PNG_EXTRAS = ['iCCP', 'cICP', 'eXIf'];
 
 /**
  * The sample's bytes as grey or RGB, perhaps with an alpha channel that is to be ignored. Returns
@@ -46,14 +41,6 @@ async function attempt(
   const picture = new Transformer(file);
   const opaque = isPng && mayBeTransparent(file) ? onWhite(picture, header) : picture;
   return await resizeAndCrop(opaque, header, placement);
-}
-
-function isPlainPng(file: Buffer): boolean {
-  return file[PNG_DEPTH_AT] <= 8 && !PNG_EXTRAS.some((chunk) => file.includes(chunk));
-}
-
-function mayBeTransparent(png: Buffer): boolean {
-  return (png[PNG_COLOUR_TYPE_AT] & PNG_ALPHA_FLAG) !== 0 || png.includes('tRNS');
 }
 
 /** This must come before resizing, which would mix the hidden colours into the visible ones. */

@@ -11,6 +11,8 @@ const Marker = {
   exif: 0xffe1,
   profile: 0xffe2,
   adobe: 0xffee,
+  lastApplication: 0xffef,
+  comment: 0xfffe,
 } as const;
 
 const SRGB_NAME = 'sRGB IEC61966-2.1\0';
@@ -50,7 +52,8 @@ function isPlainSegment(marker: number, body: Buffer): boolean {
     return isUpright(body.subarray(EXIF_START.length));
   if (marker === Marker.profile) return body.includes(SRGB_NAME);
   if (marker === Marker.adobe) return body[11] === ADOBE_YCBCR;
-  return marker === Marker.quantisationTables || marker >= Marker.firstApplication;
+  const isApplication = marker >= Marker.firstApplication && marker <= Marker.lastApplication;
+  return isApplication || marker === Marker.comment || marker === Marker.quantisationTables;
 }
 
 /** Whether EXIF data, which is laid out as a TIFF file, asks for no rotation or mirroring. */
