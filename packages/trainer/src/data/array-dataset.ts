@@ -5,7 +5,7 @@ import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
 import { lazyBackend } from '../trace/lazy/lazy-backend.js';
 import { type BatchOptions, BatchPlan, batchEntries } from './batch-plan.js';
-import { ARRAYS, type ColumnType, type NumberArray, usualTypeOf } from './columns.js';
+import { ARRAYS, type ColumnType, defaultTypeOf, type NumberArray } from './columns.js';
 import { type Pass, SeekableSource, type Sized } from './source.js';
 
 /** Samples along the first axis: a tensor, or flat row-major data, which is not copied. */
@@ -23,7 +23,7 @@ export type ArrayDatasetOptions = BatchOptions;
 
 const schema = v.strictObject(batchEntries);
 
-/** Memory that has been used before is several times quicker to fill. */
+/** Batches are gathered here, since reused memory is several times quicker to fill than new. */
 let scratch = new ArrayBuffer(0);
 
 /** Batches of samples that are held in memory. It is sharded across ranks, and seeks on resume. */
@@ -59,7 +59,7 @@ class ArrayDataset<Batch> extends SeekableSource<Batch> {
 function gather(column: Column, rows: Int32Array): tf.Tensor {
   if (column instanceof tf.Tensor) return tf.tidy(() => tf.gather(column, rows));
   const { data, shape } = column;
-  const dtype = column.dtype ?? usualTypeOf(data);
+  const dtype = column.dtype ?? defaultTypeOf(data);
   const width = data.length / shape[0];
   const length = rows.length * width;
   const values = new ARRAYS[dtype](memoryFor(4 * length), 0, length);

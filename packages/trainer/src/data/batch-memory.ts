@@ -4,14 +4,18 @@ import { lazyBackend } from '../trace/lazy/lazy-backend.js';
 import type { StackedColumn } from './columns.js';
 
 /**
- * Turns a loader's batches into tensors, and keeps their shared memory for the workers to fill again.
- * Fresh memory for each batch would cost the training thread a full garbage collection every few.
+ * Turns a loader's batches into tensors, and keeps their shared memory for the workers to refill.
+ * With new memory for each batch, the training thread would need a full garbage collection every
+ * few batches.
  */
 export class BatchMemory {
   /** The blocks of each batch that has been made into tensors, oldest first. */
   readonly #used: SharedArrayBuffer[][] = [];
 
-  /** The blocks for one batch, which may be none yet. Gives nothing if memory cannot be reused. */
+  /**
+   * The blocks for a worker to fill with one batch. The list is empty if none are free yet. Returns
+   * `undefined` if memory cannot be reused on this backend.
+   */
   take(): SharedArrayBuffer[] | undefined {
     if (!copiesValues()) return undefined;
     return this.#used[0]?.every(takeBack) ? this.#used.shift() : [];
@@ -33,7 +37,10 @@ export class BatchMemory {
   }
 }
 
-/** Other backends keep the very array that a tensor is made from, and hand it out when it is read. */
+/**
+ * Whether the backend copies the array that a tensor is made from. The other backends keep the
+ * array itself and return it when the tensor is read, so it must never be refilled.
+ */
 function copiesValues(): boolean {
   return lazyBackend() !== undefined || tf.getBackend() === 'wasm';
 }

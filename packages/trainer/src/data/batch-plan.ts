@@ -26,7 +26,7 @@ export const batchEntries: { batchSize: v.GenericSchema<number>; shuffle: Flag; 
 /** The samples of one batch on one rank. */
 export interface PlannedBatch {
   indexes: Int32Array;
-  /** How many of them count. */
+  /** How many of them count in the loss and the metrics: all, or 0 for a filler sample. */
   size: number;
 }
 
@@ -57,13 +57,13 @@ export class BatchPlan {
     const order = new Int32Array(this.#samples).map((_, index) => index);
     if (this.#options.shuffle && !keepsOrder)
       shuffle(order, randomStream(`${seed} shuffle ${epoch}`));
-    // The ranks share out what would be one batch for a single process.
+    // A global batch has `batchSize` samples for each rank, and each rank takes a slice of it.
     const stride = this.#options.batchSize * worldSize;
     for (let index = offset; index < this.batchCount(worldSize); index++) {
       const whole = order.subarray(index * stride, (index + 1) * stride);
       const edge = (share: number): number => Math.ceil((whole.length * share) / worldSize);
       const mine = whole.slice(edge(rank), edge(rank + 1));
-      // A rank that is left with no sample still takes the step, on one that does not count.
+      // A rank with no sample must still take the step, so it gets a filler that does not count.
       yield { indexes: mine.length > 0 ? mine : whole.slice(0, 1), size: mine.length };
     }
   }

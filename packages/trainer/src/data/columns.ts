@@ -8,13 +8,13 @@ export type NumberArray =
 export type ColumnType = 'float32' | 'int32';
 
 /** `int32` for an integer array, else `float32`. */
-export function usualTypeOf(data: NumberArray): ColumnType {
+export function defaultTypeOf(data: NumberArray): ColumnType {
   const isFloat =
     Array.isArray(data) || data instanceof Float32Array || data instanceof Float64Array;
   return isFloat ? 'float32' : 'int32';
 }
 
-/** The array of each type. */
+/** The typed array that holds each type. */
 export const ARRAYS: Record<ColumnType, Float32ArrayConstructor | Int32ArrayConstructor> = {
   float32: Float32Array,
   int32: Int32Array,

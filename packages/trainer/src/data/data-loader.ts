@@ -12,7 +12,7 @@ import { inOrder } from './in-order.js';
 import { LoaderPool } from './loader-pool.js';
 import { type Pass, SeekableSource, type Sized } from './source.js';
 
-/** What every loader takes. */
+/** The options that every loader takes. */
 export interface PoolOptions extends BatchOptions {
   /** The threads that make batches. The default is the number of cores, up to 8. */
   workers?: number;
@@ -48,10 +48,10 @@ const schema = v.strictObject({
   padTo: v.optional(v.pipe(v.array(integer(1)), v.nonEmpty('a list of lengths'))),
 });
 
-const MAX_USUAL_WORKERS = 8;
+const MAX_DEFAULT_WORKERS = 8;
 
 export function workersOf({ workers }: PoolOptions): number {
-  return workers ?? Math.min(availableParallelism(), MAX_USUAL_WORKERS);
+  return workers ?? Math.min(availableParallelism(), MAX_DEFAULT_WORKERS);
 }
 
 /**

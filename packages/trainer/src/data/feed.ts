@@ -14,8 +14,8 @@ interface Position {
 type Fetched = Sized<unknown> | undefined;
 
 /**
- * Hands out a source's batches, with the next ones always on their way, and disposes of their tensors.
- * Tensors that are older than the feed, or were kept with `tf.keep`, are left to their owner.
+ * Hands out a source's batches, prefetches the next ones, and disposes of their tensors. Tensors
+ * that are older than the feed, or were kept with `tf.keep`, are left to their owner.
  */
 export class Feed {
   position: Position;
@@ -33,7 +33,7 @@ export class Feed {
     this.position = position;
   }
 
-  /** Waits for the next batch. Gives nothing at the end of the pass, or if interrupted. */
+  /** Waits for the next batch. Returns `undefined` at the end of the pass, or if interrupted. */
   async peek(): Promise<Fetched> {
     const startMs = performance.now();
     this.#ahead ??= this.#openPass();
@@ -45,7 +45,10 @@ export class Feed {
     return next;
   }
 
-  /** Waits out a pause in which the source can work. Until its batch has come, that counts as a wait. */
+  /**
+   * Awaits `pause`, during which the source can use the thread. The time until the batch that it is
+   * making arrives counts as waiting for data.
+   */
   async lend(pause: Promise<unknown>): Promise<void> {
     if (this.#ahead?.arriving) {
       const startMs = performance.now();
@@ -55,14 +58,17 @@ export class Feed {
     await pause;
   }
 
-  /** How long the feed has held up its caller since this was last asked. */
+  /** Returns the time that the caller has waited for data, and resets it. */
   takeWaitMs(): number {
     const waitMs = this.#waitMs;
     this.#waitMs = 0;
     return waitMs;
   }
 
-  /** Moves on to what {@link peek} gave. If this rank has no batch left, repeats its last with size 0. */
+  /**
+   * Consumes the batch that {@link peek} returned. If this rank has no batch left, repeats its last
+   * one with size 0.
+   */
   take(next: Fetched): Sized<unknown> {
     this.position.offset++;
     if (!next) {
@@ -107,6 +113,7 @@ export class Feed {
     this.#ahead = undefined;
   }
 
+  /** Makes this the current batch, and disposes of the previous one's tensors that it lacks. */
   #hold(batch: unknown): void {
     const tensors = tensorsIn(batch);
     const held = new Set(tensors);

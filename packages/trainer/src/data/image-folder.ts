@@ -11,26 +11,29 @@ import { DataLoader, type PoolOptions, poolEntries, workersOf } from './data-loa
 import { listPictures } from './picture-files.js';
 import type { PictureSet } from './worker/pictures.js';
 
-/** The first with the option `autoOrient`. */
-const LEAST_SHARP = '0.34';
+/** The first version with the option `autoOrient`. */
+const MIN_SHARP_VERSION = '0.34';
 
 /** The options of {@link imageFolder}. */
 export interface ImageFolderOptions extends PoolOptions {
   /** The `[height, width]` that pictures are resized to, or the side of a square. */
   size: number | readonly [height: number, width: number];
-  /** `'fill'`, the default, stretches the whole picture. `'cover'` keeps its proportions and its middle. */
+  /**
+   * `'fill'`, the default, stretches the whole picture. `'cover'` keeps its aspect ratio and crops
+   * what does not fit.
+   */
   fit?: 'fill' | 'cover';
   /** Numbers the classes by this list, such as the `classes` of the training folder. */
   classes?: readonly string[];
-  /** Takes a random part of each picture, with at least this share of its area. `true` is 0.25. */
+  /** Crops a random part that covers at least this fraction of the area. `true` means 0.25. */
   randomCrop?: boolean | number;
   /** Moves each picture by up to this many pixels on each axis, and fills the gap with black. */
   randomShift?: number;
   /** Mirrors half of the pictures, left to right. */
   randomFlip?: boolean;
-  /** What is subtracted from values of 0 to 1: a number, or one for each channel. */
+  /** Subtracted from the values, which are 0 to 1: a number, or one for each channel. */
   mean?: number | readonly number[];
-  /** What they are then divided by. */
+  /** The values are then divided by this: a number, or one for each channel. */
   std?: number | readonly number[];
 }
 
@@ -47,7 +50,7 @@ export type ImageFolder = DataLoader<ImageBatch> & {
 
 const MAX_SIDE = 16_384;
 const DEFAULT_MIN_AREA = 0.25;
-const USUAL_LIBUV_THREADS = 4;
+const DEFAULT_LIBUV_THREADS = 4;
 const side = integer(1, MAX_SIDE);
 
 const schema = v.strictObject({
@@ -96,7 +99,7 @@ export async function imageFolder(
     plainChecksums: new Uint32Array(new SharedArrayBuffer(4 * paths.length)),
     framing: { height, width, fit, minArea },
     finishing: { randomShift, randomFlip, mean, std },
-    forksDecoder: workersOf(rest) > Number(process.env.UV_THREADPOOL_SIZE ?? USUAL_LIBUV_THREADS),
+    forksDecoder: workersOf(rest) > Number(process.env.UV_THREADPOOL_SIZE ?? DEFAULT_LIBUV_THREADS),
   };
   const module = new URL('./worker/pictures.js', import.meta.url);
   const loader = await DataLoader.open<ImageBatch>('imageFolder', module, {
@@ -107,20 +110,23 @@ export async function imageFolder(
   return Object.assign(loader, { classes, paths });
 }
 
-/** Only the workers load it. Any version may be installed, so that it never blocks our install. */
+/**
+ * Checks sharp's version without loading it, which only the workers do. Our peer dependency allows
+ * any version, so that an old sharp never blocks the install.
+ */
 function requireSharp(): void {
   const require = createRequire(import.meta.url);
   try {
     const { version } = require(resolve(require.resolve('sharp'), '../../package.json'));
-    if (version.localeCompare(LEAST_SHARP, 'en', { numeric: true }) < 0)
+    if (version.localeCompare(MIN_SHARP_VERSION, 'en', { numeric: true }) < 0)
       throw new Error(`Its version is ${version}`);
   } catch (cause) {
-    const message = `imageFolder needs the package sharp, ${LEAST_SHARP} or later; run \`npm install sharp@latest\``;
+    const message = `imageFolder needs the package sharp, ${MIN_SHARP_VERSION} or later; run \`npm install sharp@latest\``;
     throw new SidelogError('ERR_MISSING_PACKAGE', message, { cause });
   }
 }
 
-/** Puts the paths into shared memory, since a million of them would be much for each worker to copy. */
+/** Puts the paths into shared memory, so that each worker need not copy a million strings. */
 function sharePaths(paths: string[]): Pick<PictureSet, 'pathBytes' | 'pathEnds'> {
   let end = 0;
   const pathEnds = Uint32Array.from(paths, (path) => (end += Buffer.byteLength(path)));

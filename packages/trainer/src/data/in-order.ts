@@ -1,8 +1,8 @@
 /**
- * Gives an iterable's values in order. While they are promises, it takes up to `depth` of them
+ * Yields an iterable's values in order. While they are promises, it takes up to `depth` of them
  * before they are needed, so that their work overlaps.
  *
- * @param discard Gets the values that were taken and then not needed.
+ * @param discard Gets the values that were taken ahead and never yielded.
  */
 export async function* inOrder<Value>(
   values: Iterable<Value | Promise<Value>>,
@@ -12,7 +12,7 @@ export async function* inOrder<Value>(
   const started: (Value | Promise<Value>)[] = [];
   try {
     for (const value of values) {
-      // An error belongs to the moment when its value is needed.
+      // A rejection is thrown when its value is needed, and must not count as unhandled before.
       if (value instanceof Promise) value.catch(() => {});
       started.push(value);
       const room = value instanceof Promise ? depth : 1;

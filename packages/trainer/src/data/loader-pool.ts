@@ -12,7 +12,7 @@ export class LoaderPool {
   readonly #owner: string;
   readonly #module: string;
   readonly #pool: Piscina;
-  /** What has ended a worker that had no task to fail. */
+  /** The error of a worker that crashed while idle. The next batch fails with it. */
   #crash: { error: unknown } | undefined;
   #isClosed = false;
 
@@ -26,10 +26,10 @@ export class LoaderPool {
       minThreads: 0,
       maxThreads: workers,
       idleTimeout: IDLE_MS,
-      // Otherwise the module's sockets and timers freeze between batches.
+      // With atomics an idle worker blocks, which would freeze the module's sockets and timers.
       atomics: 'disabled',
       recordTiming: false,
-      // The module may need the program's flags, such as `--import`, but this one breaks a worker.
+      // Workers inherit flags such as `--import`, unless `--input-type` is there: it breaks them.
       execArgv: process.execArgv.some((flag) => flag.startsWith('--input-type')) ? [] : undefined,
     });
     this.#pool.on('error', (error) => {

@@ -2,17 +2,17 @@
 export const LOOK_AHEAD = 4;
 
 /**
- * Asks an iterator for its values before they are needed. One that answers at once is kept one value
- * ahead. One that waits for something, such as a file, is asked again as soon as it has answered,
- * so that it goes on working whenever the thread is free.
+ * Prefetches an iterator's values. An iterator that answers at once is kept one value ahead. One
+ * that waits, as for a file, is asked again as soon as it answers, up to `LOOK_AHEAD` values ahead,
+ * so that it works whenever the thread is free.
  */
 export class LookAhead<Value> {
-  /** Resolves when the value that was asked for last has come or failed. It is unset from then on. */
+  /** Set while a requested value is pending. It resolves when that value arrives or fails. */
   arriving: Promise<void> | undefined;
   readonly #iterator: AsyncGenerator<Value, void>;
   readonly #discard: (value: Value) => void;
   readonly #queue: Promise<Value | undefined>[] = [];
-  /** Whether the last value took more than the work that the thread could do at once. */
+  /** Whether the last value had to wait for the event loop, and not only for microtasks. */
   #hasWaited = false;
   #isOver = false;
 
@@ -34,7 +34,10 @@ export class LookAhead<Value> {
     this.#fill();
   }
 
-  /** The iterator may be stalled, so nothing waits for it, and there is no use for its errors. */
+  /**
+   * Stops prefetching. It does not wait for the iterator, which may be stalled, and ignores its
+   * errors.
+   */
   close(): void {
     this.#isOver = true;
     Promise.allSettled([
@@ -47,7 +50,7 @@ export class LookAhead<Value> {
     const wanted = this.#hasWaited ? LOOK_AHEAD : 1;
     if (this.#isOver || this.arriving || this.#queue.length >= wanted) return;
     let hasWaited = false;
-    // A tick that is asked for by a promise's callback runs once no such callback is left.
+    // A `nextTick` that is queued from a microtask runs after all microtasks have run.
     queueMicrotask(() =>
       process.nextTick(() => {
         hasWaited = true;
@@ -61,7 +64,7 @@ export class LookAhead<Value> {
       this.#isOver ||= isLast;
       this.#fill();
     };
-    // An error belongs to the iteration that needs this value, which may never come.
+    // An error is thrown only in the iteration that needs this value, which may never come.
     this.arriving = next.then(
       (value) => arrived(value === undefined),
       () => arrived(true),

@@ -1,13 +1,13 @@
-// Finds the classes and pictures of a folder as people have it.
+// Finds the classes and pictures in a folder, and skips the clutter around them.
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, SidelogError } from '@pkg/shared/errors';
 import { describe, printable } from '@pkg/shared/text';
 
 const PICTURE = /\.(jpe?g|jpe|jfif|png|webp|gif|tiff?|avif)$/i;
-/** Passing over these would quietly train on a part of the data. */
+/** These are refused, since skipping them would silently train on only a part of the data. */
 const UNREADABLE_PICTURE = /\.(bmp|heic|heif|jxl|jp2|p[pgb]m)$/i;
-/** What operating systems, archivers and storage boxes leave in folders. */
+/** What operating systems, archivers and NAS devices leave in folders. */
 const CLUTTER = /^(\.|__MACOSX$|@eaDir$|\$RECYCLE\.BIN$)/i;
 
 /** A folder's pictures. */
@@ -46,7 +46,7 @@ export async function listPictures(root: string, given?: readonly string[]): Pro
   );
 }
 
-/** Whether two names are of one class: another letter case or Unicode form makes no difference. */
+/** Whether two names mean the same class, ignoring letter case and Unicode normalisation. */
 export function isSameClass(a: string, b: string): boolean {
   return a.normalize().toLowerCase() === b.normalize().toLowerCase();
 }
@@ -73,7 +73,10 @@ async function picturesIn(folder: string, ancestors: string[]): Promise<string[]
   return found.flat();
 }
 
-/** In an order that is the same on every machine: by code unit, as macOS's names are once composed. */
+/**
+ * A folder's entries, in the same order on every machine: by UTF-16 code unit, after composing
+ * accents, which macOS stores decomposed.
+ */
 async function entriesOf(folder: string): Promise<Entry[]> {
   const found = await readdir(folder, { withFileTypes: true }).catch((cause) => {
     throw refuse(`cannot read the folder: ${printable(messageOf(cause))}`);

@@ -12,7 +12,7 @@ export interface Pass {
   readonly seed: number;
   readonly rank: number;
   readonly worldSize: number;
-  /** Asks a seekable source that would shuffle not to. */
+  /** Asks a seekable source not to shuffle. */
   readonly keepsOrder?: boolean;
 }
 
@@ -33,7 +33,7 @@ export abstract class SeekableSource<Batch> {
   ): Iterable<Sized<Batch>> | AsyncIterable<Sized<Batch>>;
 }
 
-/** The source without its shuffling, if it is of a kind that can leave that out. */
+/** The same source with shuffling turned off. Only a seekable source can be told that. */
 export function unshuffled<Batch>(source: DataSource<Batch>): DataSource<Batch> {
   if (!(source instanceof SeekableSource)) return source;
   const shuffling = source;
@@ -79,20 +79,20 @@ export function classesOf(holder: unknown): readonly string[] | undefined {
   return areNames ? classes : undefined;
 }
 
-/** What takes the batches that a pass makes and does not give. */
-interface Leftovers {
-  /** Gets those before the offset. */
+/** Receives the batches that a pass makes but does not yield. */
+interface UnusedBatches {
+  /** Gets each batch before the offset. */
   skip(batch: unknown): void;
-  /** Gets those that were under way when the pass was left. */
+  /** Gets each batch that was still being prefetched when the pass was left. */
   discard(batch: unknown): void;
 }
 
-/** Opens a pass at a batch. Data that cannot seek is replayed. */
+/** Starts a pass at the batch `offset`. Data that cannot seek is replayed up to there. */
 export async function* openPass(
   source: DataSource<unknown>,
   pass: Pass,
   offset: number,
-  { skip, discard }: Leftovers,
+  { skip, discard }: UnusedBatches,
 ): AsyncGenerator<Sized<unknown>, void> {
   if (source instanceof SeekableSource) return yield* source.batchesFrom(offset, pass);
   let index = 0;
@@ -103,7 +103,10 @@ export async function* openPass(
   }
 }
 
-function iterate(batches: Batches<unknown>, discard: Leftovers['discard']): AsyncIterable<unknown> {
+function iterate(
+  batches: Batches<unknown>,
+  discard: UnusedBatches['discard'],
+): AsyncIterable<unknown> {
   if (batches instanceof tf.data.Dataset) return iterateDataset(batches);
   if (Symbol.asyncIterator in Object(batches)) return batches as AsyncIterable<unknown>;
   if (Symbol.iterator in Object(batches))
@@ -120,7 +123,7 @@ async function* iterateDataset(dataset: tf.data.Dataset<tf.TensorContainer>): As
   for (let next = await iterator.next(); !next.done; next = await iterator.next()) yield next.value;
 }
 
-/** A batch is as large as its first tensor's first axis. */
+/** A batch's size is the first axis of its first tensor that is not a scalar. */
 function sizeOf(batch: unknown): number {
   return tensorsIn(batch).find(({ rank }) => rank > 0)?.shape[0] ?? 1;
 }

@@ -1,4 +1,4 @@
-// The program of a decoder's process. It ends when its channel closes.
+// The child process in which a worker runs sharp. It ends when its IPC channel closes.
 
 import { decodeAny } from './decode-any.js';
 import type { Reply } from './decoder-process.js';

@@ -1,15 +1,15 @@
-// sharp works on libuv's threads, of which a whole process has four unless it was started with more.
-// So where a loader has more workers than that, each has its pictures decoded by a process of its own.
+// sharp runs on libuv's thread pool, which by default has four threads for the whole process. So
+// when a loader has more workers than that, each worker runs sharp in a child process.
 import { type ChildProcess, fork } from 'node:child_process';
 import type { DecodeJob } from './framing.js';
 
-/** What the process answers. */
+/** What the child process sends back. */
 export type Reply = { pixels: Uint8Array } | { error: unknown };
 
 let child: ChildProcess | undefined;
 
-/** Call it for one picture at a time. The process ends with this thread. */
-export function decodeInProcess(job: DecodeJob): Promise<Uint8Array> {
+/** Call it for one picture at a time. The child process ends with this thread. */
+export function decodeInChildProcess(job: DecodeJob): Promise<Uint8Array> {
   child ??= fork(new URL('./decoder-main.js', import.meta.url), {
     serialization: 'advanced',
     execArgv: [],

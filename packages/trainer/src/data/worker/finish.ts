@@ -1,6 +1,6 @@
 import type { Framing } from './framing.js';
 
-/** What is done to a picture once it has its size. */
+/** What is done to a picture after it has been resized and cropped. */
 export interface Finishing {
   readonly randomShift: number;
   readonly randomFlip: boolean;
@@ -8,12 +8,15 @@ export interface Finishing {
   readonly std: readonly number[];
 }
 
-/** Gives a function that shifts, flips and normalises decoded bytes, into an array that it reuses. */
+/**
+ * Returns a function that shifts, flips and normalises a decoded picture. The picture has 1 to 4
+ * channels, of which alpha is ignored. Every call fills and returns the same array.
+ */
 export function finisher(
   { height, width }: Framing,
   { randomShift, randomFlip, mean, std }: Finishing,
 ): (pixels: Uint8Array) => Float32Array {
-  // The value for each level of red, then of green, then of blue.
+  // The normalised value of each of the 256 levels of red, then of green, then of blue.
   const table = Float32Array.from({ length: 3 * 256 }, (_, at) => {
     const [channel, level] = [at >> 8, at & 255];
     return (level / 255 - mean[channel % mean.length]) / std[channel % std.length];
@@ -26,12 +29,14 @@ export function finisher(
     const [down, right] = [drawShift(), drawShift()];
     const direction = randomFlip && Math.random() < 0.5 ? -1 : 1;
     if (down !== 0 || right !== 0) values.set(black);
+    // The columns from `left` to `end` get pixels, starting with the picture's `firstColumn`.
     const left = Math.max(0, direction * right);
     const end = Math.min(width, width + direction * right);
     const firstColumn = (direction > 0 ? 0 : width - 1) - right + direction * left;
     for (let y = Math.max(0, down); y < Math.min(height, height + down); y++) {
       const from = channels * ((y - down) * width + firstColumn);
       const to = 3 * (y * width + left);
+      // `| 0` tells V8 that these are integers, which keeps floating point out of the inner loop.
       convertRow(
         table,
         pixels,
@@ -46,7 +51,11 @@ export function finisher(
   };
 }
 
-/** @param step The bytes from one pixel to the next, backwards if negative. Grey has fewer than 3. */
+/**
+ * Normalises `count` pixels into RGB values.
+ *
+ * @param step The bytes from one pixel to the next. It is negative for a flipped picture.
+ */
 function convertRow(
   table: Float32Array,
   pixels: Uint8Array,
@@ -56,9 +65,10 @@ function convertRow(
   to: number,
   count: number,
 ): void {
+  // The offsets of green and blue in a pixel. A grey pixel has one byte for all three colours.
   const green = Math.abs(step) > 2 ? 1 : 0;
   const blue = 2 * green;
-  for (let left = count; left > 0; left--, from += step, to += 3) {
+  for (; count > 0; count--, from += step, to += 3) {
     values[to] = table[pixels[from]];
     values[to + 1] = table[256 + pixels[from + green]];
     values[to + 2] = table[512 + pixels[from + blue]];

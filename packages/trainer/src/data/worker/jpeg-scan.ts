@@ -1,24 +1,30 @@
-// Counts the blocks in the coded data of a baseline JPEG, without decoding them. A JPEG has no
-// checksum, so a wrong count is the only sign of damage, and the quick decoder does not report it.
+// Counts the blocks in the Huffman-coded data of a baseline JPEG, without decoding them. A JPEG has
+// no checksum, so a wrong count is the only sign of damage. libjpeg reports it, but
+// `@napi-rs/image` does not.
 
 /**
- * Finds a code by the 16 bits that start with it. Its entry has the number of bits to skip in the
- * low byte, and the number of coefficients that they cover in the high one.
+ * Looks up a Huffman code by the next 16 bits of data. A code's entry has two bytes. The low one is
+ * the number of bits in the code and its value. The high one is the number of the block's
+ * coefficients that they cover.
  */
 export interface HuffmanTable {
-  /** The entries of the short codes, by the first bits. It has 0 for the others. */
+  /**
+   * The entries of codes of up to `SHORT_BITS`, indexed by that many bits. 0 means no such code.
+   */
   readonly short: Uint16Array;
-  /** The other codes in order, each with the first 16 bits that come after its own. */
+  /**
+   * The longer codes in rising order. The match is the first whose `limit` is above the 16 bits.
+   */
   readonly long: readonly { limit: number; entry: number }[];
 }
 
 /** What a scan should hold. */
 export interface ScanLayout {
-  /** The number of minimum coded units. */
+  /** The number of minimum coded units (MCUs): the tiles of the picture, of a few blocks each. */
   readonly units: number;
   /** The tables of each block in a unit. */
   readonly blocks: readonly { dc: HuffmanTable; ac: HuffmanTable }[];
-  /** The units between two restart markers, or 0. */
+  /** The units between two restart markers, or 0 if the file has no such markers. */
   readonly restartInterval: number;
 }
 
@@ -29,6 +35,7 @@ const END_OF_IMAGE = 0xd9;
 const FIRST_RESTART = 0xd0;
 const RESTART_MARKERS = 8;
 
+/** The coded data of one restart interval, with its byte stuffing removed. */
 let scratch = new Uint8Array();
 
 /** @param counts How many codes have each length, from 1 to 16. */
@@ -50,12 +57,12 @@ export function huffmanTable(counts: Uint8Array, symbols: Uint8Array, isDc: bool
   return { short, long };
 }
 
-/** Whether the rest of a file is just the blocks and markers that the layout asks for. */
-export function holdsExactly(rest: Uint8Array, layout: ScanLayout): boolean {
+/** Whether the data after a scan's header has exactly the blocks and markers of the layout. */
+export function isCompleteScan(rest: Uint8Array, layout: ScanLayout): boolean {
   const { units, blocks } = layout;
   const interval = layout.restartInterval || units;
   for (let done = 0, at = 0; done < units; done += interval) {
-    const { length, end } = unescapeToScratch(rest, at);
+    const { length, end } = unstuffToScratch(rest, at);
     const isLast = done + interval >= units;
     const marker = isLast ? END_OF_IMAGE : FIRST_RESTART + ((done / interval) % RESTART_MARKERS);
     if (rest[end + 1] !== marker) return false;
@@ -65,7 +72,7 @@ export function holdsExactly(rest: Uint8Array, layout: ScanLayout): boolean {
   return true;
 }
 
-/** Whether this many units end in the last of `length` bytes. */
+/** Whether `units` units take up the first `length` bytes of `scratch`, no more and no fewer. */
 function scratchHolds(length: number, units: number, blocks: ScanLayout['blocks']): boolean {
   const data = new DataView(scratch.buffer);
   let bit = 0;
@@ -83,7 +90,7 @@ function scratchHolds(length: number, units: number, blocks: ScanLayout['blocks'
   return (bit + 7) >> 3 === length;
 }
 
-/** Gives 0 if no code starts there. */
+/** The entry of the code that starts at a bit, or 0 if no code starts there. */
 function entryAt(data: DataView, bit: number, { short, long }: HuffmanTable): number {
   const next = data.getInt32(bit >> 3) << (bit & 7);
   const entry = short[next >>> (32 - SHORT_BITS)];
@@ -92,8 +99,11 @@ function entryAt(data: DataView, bit: number, { short, long }: HuffmanTable): nu
   return 0;
 }
 
-/** Copies the coded data up to the next marker, without the zero that follows each of its 0xff. */
-function unescapeToScratch(rest: Uint8Array, start: number): { length: number; end: number } {
+/**
+ * Copies the coded data up to the next marker into `scratch`, without the zero that is stuffed
+ * after each 0xff. Returns the length of the copy, and the marker's position.
+ */
+function unstuffToScratch(rest: Uint8Array, start: number): { length: number; end: number } {
   // A damaged block may be read to its end before the data is seen to have run out.
   const size = rest.length + 4 * (COEFFICIENTS + 1);
   if (scratch.length < size) scratch = new Uint8Array(2 * size);

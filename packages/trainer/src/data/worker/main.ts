@@ -18,11 +18,11 @@ export interface Task {
   readonly indexes: Int32Array;
   readonly seed: number;
   readonly epoch: number;
-  /** Shared memory to fill. If this is absent, the batch must be in memory of its own. */
+  /** Blocks of shared memory to fill. If this is absent, the batch must not use shared memory. */
   readonly spare: SharedArrayBuffer[] | undefined;
 }
 
-/** A batch, or the sample that kept it from being made. */
+/** A batch, or the index and the error of the sample that failed. */
 export type Answer =
   | { columns: Record<string, StackedColumn> }
   | { index: number; message: string; stack: string | undefined };
@@ -61,7 +61,7 @@ function open(): Promise<Samples> {
 }
 
 async function importSamples(): Promise<Samples> {
-  // Whatever the module draws as it opens, such as a random split, must be the same in all workers.
+  // Random draws while the module loads, as for a split, must be the same in all workers.
   Math.random = seedrandom.alea('open');
   const exported = await import(setup.module);
   const given = exported.default ?? exported;

@@ -3,13 +3,13 @@ import { readFileSync } from 'node:fs';
 import { messageOf } from '@pkg/shared/errors';
 import type { Samples } from '../samples.js';
 import { decodePlain } from './decode-plain.js';
-import { decodeInProcess } from './decoder-process.js';
+import { decodeInChildProcess } from './decoder-process.js';
 import { type Finishing, finisher } from './finish.js';
 import { drawCrop, type Framing } from './framing.js';
 
 /** The pictures of a folder, and what to make of them. */
 export interface PictureSet {
-  /** All paths back to back, and where each ends. */
+  /** The UTF-8 bytes of all paths, joined, and the offset at which each path ends. */
   readonly pathBytes: SharedArrayBuffer;
   readonly pathEnds: Uint32Array;
   readonly labels: Int32Array;
@@ -17,7 +17,7 @@ export interface PictureSet {
   readonly plainChecksums: Uint32Array;
   readonly framing: Framing;
   readonly finishing: Finishing;
-  /** Whether each worker has a process of its own for sharp. */
+  /** Whether each worker runs sharp in a child process. */
   readonly forksDecoder: boolean;
 }
 
@@ -51,7 +51,7 @@ async function decode(
   const job = { file, framing, crop: drawCrop(framing) };
   const plain = await decodePlain(job, plainChecksums.subarray(index));
   if (plain) return plain;
-  if (forksDecoder) return decodeInProcess(job);
+  if (forksDecoder) return decodeInChildProcess(job);
   loadingSharp ??= import('./decode-any.js');
   return (await loadingSharp).decodeAny(job);
 }

@@ -1,5 +1,5 @@
 // Reads the segments of a JPEG file. Section B.2 of ITU-T T.81 has their layout.
-import { type HuffmanTable, holdsExactly, huffmanTable, type ScanLayout } from './jpeg-scan.js';
+import { type HuffmanTable, huffmanTable, isCompleteScan, type ScanLayout } from './jpeg-scan.js';
 
 const Marker = {
   baselineFrame: 0xffc0,
@@ -19,9 +19,10 @@ const SRGB_NAME = 'sRGB IEC61966-2.1\0';
 const EXIF_START = 'Exif\0\0';
 const ORIENTATION_TAG = 0x112;
 const ADOBE_YCBCR = 1;
-/** The samples across and down that a component has in each coded unit, a hexadecimal digit each. */
-const FULL_SAMPLING = 0x11;
-const LUMA_SAMPLINGS = [FULL_SAMPLING, 0x21, 0x12, 0x22];
+/** A component's sampling factors are one byte: a hexadecimal digit across, and one down. */
+const ONE_BY_ONE = 0x11;
+/** With chroma at 1×1, these are 4:4:4, 4:2:2, 4:4:0 and 4:2:0. */
+const LUMA_SAMPLINGS = [ONE_BY_ONE, 0x21, 0x12, 0x22];
 
 /**
  * Whether a file is an upright baseline JPEG, grey or YCbCr in sRGB, with all its coded data.
@@ -38,7 +39,7 @@ export function isPlainJpeg(file: Buffer): boolean {
     at = end;
     if (marker === Marker.scan) {
       const layout = frame && isPlainFrame(frame) && layoutOf(frame, body, tables);
-      return !!layout && holdsExactly(file.subarray(end), { ...layout, restartInterval });
+      return !!layout && isCompleteScan(file.subarray(end), { ...layout, restartInterval });
     }
     if (marker === Marker.baselineFrame) frame = body;
     else if (marker === Marker.huffmanTables) readTables(body, tables);
@@ -72,17 +73,15 @@ function isUpright(tiff: Buffer): boolean {
 
 function isPlainFrame(frame: Buffer): boolean {
   const [components, firstId, luma, blue, red] = [5, 6, 7, 10, 13].map((at) => frame[at]);
-  if (components === 1) return luma === FULL_SAMPLING;
+  if (components === 1) return luma === ONE_BY_ONE;
   // A file that stores RGB names its components by letter.
   const isYCbCr = components === 3 && firstId <= 1;
-  // libjpeg does not interpolate the colours of a picture that is only a few pixels wide.
+  // libjpeg does not interpolate the chroma of so narrow a picture, so the decoders would differ.
   const isWide = frame.readUInt16BE(3) > 4;
-  return (
-    isYCbCr && isWide && LUMA_SAMPLINGS.includes(luma) && blue === FULL_SAMPLING && red === blue
-  );
+  return isYCbCr && isWide && LUMA_SAMPLINGS.includes(luma) && blue === ONE_BY_ONE && red === blue;
 }
 
-/** Adds a segment's tables by their byte of kind and number. */
+/** Stores a segment's Huffman tables by their first byte: 0x0n for DC table n, 0x1n for AC. */
 function readTables(body: Buffer, tables: HuffmanTable[]): void {
   for (let at = 0; at < body.length; ) {
     const counts = body.subarray(at + 1, at + 17);
@@ -92,7 +91,7 @@ function readTables(body: Buffer, tables: HuffmanTable[]): void {
   }
 }
 
-/** Gives nothing if the components are in scans of their own. */
+/** Returns `undefined` if the components are in separate scans. */
 function layoutOf(
   frame: Buffer,
   scan: Buffer,

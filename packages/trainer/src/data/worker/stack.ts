@@ -5,9 +5,9 @@ import { SKEW } from '../../backend/native/uploads.js';
 import {
   ARRAYS,
   type ColumnType,
+  defaultTypeOf,
   type NumberArray,
   type StackedColumn,
-  usualTypeOf,
 } from '../columns.js';
 
 /** How samples become columns. */
@@ -24,7 +24,7 @@ interface Numbers {
   dtype?: ColumnType;
 }
 
-/** Takes the values of one key. Each is copied as it comes, since a module may reuse its arrays. */
+/** Collects the values of one key. It copies each at once, since a module may reuse its arrays. */
 interface ColumnBuilder {
   add(value: unknown): void;
   finish(): Record<string, StackedColumn>;
@@ -32,9 +32,9 @@ interface ColumnBuilder {
 
 type Allocate = (dtype: ColumnType, length: number) => Float32Array | Int32Array;
 
-const LEAST_PADDED_LENGTH = 8;
-/** A smaller column is not worth the keeping of a shared block. */
-const LEAST_SHARED_BYTES = 2 ** 14;
+const MIN_PADDED_LENGTH = 8;
+/** A smaller column is not worth a reusable block of shared memory. */
+const MIN_SHARED_BYTES = 2 ** 14;
 
 /** Stacks samples into a batch. */
 export class Stack {
@@ -77,8 +77,8 @@ export class Stack {
       // An empty array is more likely a list with nothing in it than a tensor with no values.
       const isList = !asNumbers(value) || (Array.isArray(value) && value.length === 0);
       if (Object.hasOwn(pad, key))
-        this.#builders.set(key, padded(key, this.#stacking, this.#allocate));
-      else this.#builders.set(key, isList ? listed(key) : this.#even(key));
+        this.#builders.set(key, paddedColumn(key, this.#stacking, this.#allocate));
+      else this.#builders.set(key, isList ? listColumn(key) : this.#fixedShapeColumn(key));
     }
     const taken = Object.keys(pad).find((key) => this.#builders.has(lengthKeyOf(key)));
     if (taken) {
@@ -86,12 +86,12 @@ export class Stack {
         `it has the key ${describe(lengthKeyOf(taken))}, which padding gives to the lengths of ${describe(taken)}`,
       );
     }
-    const stray = Object.keys({ ...pad, ...dtypes }).find((key) => !this.#builders.has(key));
-    if (stray) throw new Error(`it has no ${describe(stray)}, which the loader's options name`);
+    const missing = Object.keys({ ...pad, ...dtypes }).find((key) => !this.#builders.has(key));
+    if (missing) throw new Error(`it has no ${describe(missing)}, which the loader's options name`);
   }
 
   /** A column whose rows all have one shape. */
-  #even(key: string): ColumnBuilder {
+  #fixedShapeColumn(key: string): ColumnBuilder {
     let column: Exclude<StackedColumn, unknown[]>;
     let first: Required<Numbers> | undefined;
     let row = 0;
@@ -111,17 +111,18 @@ export class Stack {
   }
 
   readonly #allocate: Allocate = (dtype, length) => {
-    // Native TensorFlow copies an array at this offset by itself, which spares the thread a second copy.
+    // Native TensorFlow copies an array at the offset `SKEW` by itself. At any other offset, the
+    // training thread would first have to make a misaligned copy.
     const bytes = SKEW + 4 * length;
-    if (!this.#spare || bytes < LEAST_SHARED_BYTES) return new ARRAYS[dtype](length);
+    if (!this.#spare || bytes < MIN_SHARED_BYTES) return new ARRAYS[dtype](length);
     const index = this.#spare.findIndex(({ byteLength }) => byteLength >= bytes);
     const [block] = index < 0 ? [new SharedArrayBuffer(bytes)] : this.#spare.splice(index, 1);
     return new ARRAYS[dtype](block as never, SKEW, length);
   };
 }
 
-/** A column that is padded along its rows' first axis. Their own lengths go into `<key>Length`. */
-function padded(key: string, stacking: Stacking, allocate: Allocate): ColumnBuilder {
+/** A column whose rows are padded on their first axis. The true lengths go into `<key>Length`. */
+function paddedColumn(key: string, stacking: Stacking, allocate: Allocate): ColumnBuilder {
   const { pad, padTo } = stacking;
   const rows: Required<Numbers>[] = [];
   return {
@@ -139,7 +140,7 @@ function padded(key: string, stacking: Stacking, allocate: Allocate): ColumnBuil
       const longest = lengths.reduce((a, b) => Math.max(a, b));
       const length =
         padTo?.find((size) => size >= longest) ??
-        Math.max(LEAST_PADDED_LENGTH, 2 ** Math.ceil(Math.log2(longest)));
+        Math.max(MIN_PADDED_LENGTH, 2 ** Math.ceil(Math.log2(longest)));
       const shape = [length, ...rows[0].shape.slice(1)];
       const width = sizeOf(shape);
       const data = allocate(rows[0].dtype, rows.length * width).fill(pad[key]);
@@ -156,7 +157,8 @@ function lengthKeyOf(key: string): string {
   return `${key}Length`;
 }
 
-function listed(key: string): ColumnBuilder {
+/** A column of values that are not numbers, which stays a list. */
+function listColumn(key: string): ColumnBuilder {
   const values: unknown[] = [];
   return {
     add(value) {
@@ -200,7 +202,7 @@ function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Requir
   }
   const dtype = Object.hasOwn(dtypes, key)
     ? dtypes[key]
-    : (numbers.dtype ?? usualTypeOf(numbers.data));
+    : (numbers.dtype ?? defaultTypeOf(numbers.data));
   if (dtype === 'int32') checkIntegers(key, data);
   return { data, shape, dtype };
 }
@@ -215,7 +217,7 @@ function checkIntegers(key: string, data: NumberArray): void {
   }
 }
 
-/** Compares the types, and the shapes from an axis on. */
+/** Throws unless two rows have the same type, and the same shape from the axis `from` on. */
 function checkAlike(key: string, row: Numbers, first: Numbers, from: number): void {
   const isAlike =
     row.dtype === first.dtype &&
