@@ -1,6 +1,6 @@
 /**
  * The area under the ROC curve: the chance that a positive scores above a negative, with a tie
- * counting half. It sorts both arrays, and is NaN if either is empty.
+ * counting half. It sorts both arrays in place, and is NaN if either is empty.
  */
 export function areaUnderRoc(positives: Float64Array, negatives: Float64Array): number {
   positives.sort();

@@ -1,27 +1,29 @@
-// Counts a classifier's answers, as plain data that ranks can exchange.
+// Counts a classifier's predictions, as plain data that ranks can exchange.
 import { SidelogError } from '@pkg/shared/errors';
 import type { Shaped } from '../detection/head-outputs.js';
 
-/** One batch of a classifier's scores, and the truth. */
+/** One batch of a classifier's scores, and its labels. */
 export interface Answers {
-  /** [..., classes], or with two classes also one score for the second. */
+  /**
+   * [..., classes]. With two classes it may instead be one score for each sample: that of class 1.
+   */
   scores: Shaped;
   areLogits: boolean;
-  /** Class numbers, of which those below 0 are left out, or rows whose largest value is the class. */
+  /** Class numbers, of which negative ones are ignored, or one-hot rows, which may be smoothed. */
   labels: Shaped;
 }
 
-/** What has been counted of some batches. */
+/** The counts over some batches. */
 export interface Tally {
   classCount: number;
-  /** How often each pair was seen, by truth × classCount + guess. */
+  /** The sparse confusion matrix: counts by true class × classCount + predicted class. */
   pairs: Map<number, number>;
-  /** How often the true class had each place among the scores, from 0 for the best. */
-  places: Float64Array;
+  /** How often the true class had the best score (at 0), the second best (at 1), and so on. */
+  rankCounts: Float64Array;
   /** The samples that had NaN among their scores. */
-  undefinedCount: number;
-  /** What the AUC needs of each batch: labels, and a score for each class that orders the samples. */
-  ranked: { labels: Int32Array; scores: Float64Array }[] | undefined;
+  nanCount: number;
+  /** Each batch's labels and scores, if they are kept for the AUC. Logits become log odds. */
+  aucBatches: { labels: Int32Array; scores: Float64Array }[] | undefined;
 }
 
 /** Smoothed labels add up to 1, give or take their rounding. */
@@ -34,13 +36,13 @@ export function classCountOf({ scores, labels }: Answers): number {
 }
 
 export function emptyTally(classCount: number, keepsScores: boolean): Tally {
-  const places = new Float64Array(classCount);
-  const ranked = keepsScores ? [] : undefined;
-  return { classCount, pairs: new Map(), places, undefinedCount: 0, ranked };
+  const rankCounts = new Float64Array(classCount);
+  const aucBatches = keepsScores ? [] : undefined;
+  return { classCount, pairs: new Map(), rankCounts, nanCount: 0, aucBatches };
 }
 
 export function addAnswers(tally: Tally, answers: Answers): void {
-  const { classCount, pairs, places } = tally;
+  const { classCount, pairs, rankCounts } = tally;
   if (classCountOf(answers) !== classCount) {
     throw refuse(
       `the scores are [${answers.scores.shape}], and earlier ones had ${classCount} classes`,
@@ -53,20 +55,20 @@ export function addAnswers(tally: Tally, answers: Answers): void {
     if (label < 0) continue;
     const start = sample * classCount;
     const own = scores[start + label];
-    let [guess, place, isDefined] = [0, 0, true];
-    // Of equal scores, the first class is ahead, as with `argMax`.
+    let [predicted, rank, hasNan] = [0, 0, false];
+    // In a tie the lower class number wins, as with `argMax`.
     for (let index = 0; index < classCount; index++) {
       const score = scores[start + index];
-      if (score > scores[start + guess]) guess = index;
-      if (score > own || (score === own && index < label)) place++;
-      if (Number.isNaN(score)) isDefined = false;
+      if (score > scores[start + predicted]) predicted = index;
+      if (score > own || (score === own && index < label)) rank++;
+      if (Number.isNaN(score)) hasNan = true;
     }
-    if (!isDefined) tally.undefinedCount++;
-    places[place]++;
-    const pair = label * classCount + guess;
+    if (hasNan) tally.nanCount++;
+    rankCounts[rank]++;
+    const pair = label * classCount + predicted;
     pairs.set(pair, (pairs.get(pair) ?? 0) + 1);
   }
-  tally.ranked?.push({
+  tally.aucBatches?.push({
     labels,
     scores: answers.areLogits ? logOdds(scores, classCount) : Float64Array.from(scores),
   });
@@ -74,18 +76,18 @@ export function addAnswers(tally: Tally, answers: Answers): void {
 
 /** The tallies of several ranks as one. */
 export function mergeTallies(tallies: Tally[]): Tally {
-  const merged = emptyTally(tallies[0].classCount, tallies[0].ranked !== undefined);
-  for (const { pairs, places, undefinedCount, ranked = [] } of tallies) {
+  const merged = emptyTally(tallies[0].classCount, tallies[0].aucBatches !== undefined);
+  for (const { pairs, rankCounts, nanCount, aucBatches = [] } of tallies) {
     for (const [pair, count] of pairs)
       merged.pairs.set(pair, (merged.pairs.get(pair) ?? 0) + count);
-    for (const [place, count] of places.entries()) merged.places[place] += count;
-    merged.undefinedCount += undefinedCount;
-    merged.ranked = merged.ranked?.concat(ranked);
+    for (const [rank, count] of rankCounts.entries()) merged.rankCounts[rank] += count;
+    merged.nanCount += nanCount;
+    merged.aucBatches = merged.aucBatches?.concat(aucBatches);
   }
   return merged;
 }
 
-/** Labels of the scores' own shape are rows, unless that shape has one value for each sample. */
+/** Labels with the same shape as the scores are one-hot, unless there is one score per sample. */
 function isOneHot(scores: Shaped, labels: Shaped): boolean {
   const { shape } = scores;
   return shape.length > 1 && shape[shape.length - 1] > 1 && `${shape}` === `${labels.shape}`;
@@ -117,7 +119,7 @@ function labelsOf({ scores, labels }: Answers, classCount: number): Int32Array {
   });
 }
 
-/** A score for each of two classes, from that of the second. */
+/** Expands a binary classifier's score for class 1 into scores for both classes. */
 function bothClasses({ scores: { data }, areLogits }: Answers): Float64Array {
   return Float64Array.from({ length: 2 * data.length }, (_, index) => {
     const second = data[index >> 1];
@@ -126,7 +128,7 @@ function bothClasses({ scores: { data }, areLogits }: Answers): Float64Array {
   });
 }
 
-/** Log odds order samples as their softmax does, and stay apart where that would round to 1. */
+/** Log odds order samples as softmax does, but stay distinct where softmax would round to 1. */
 function logOdds(logits: ArrayLike<number>, classCount: number): Float64Array {
   const odds = new Float64Array(logits.length);
   for (let start = 0; start < odds.length; start += classCount) {

@@ -1,25 +1,25 @@
 // A classification report as a terminal and TensorBoard show it.
 import type { ClassificationReport } from './class-report.js';
 
-const SHARES = ['precision', 'recall', 'f1', 'auc'] as const;
+const SCORE_KEYS = ['precision', 'recall', 'f1', 'auc'] as const;
 /** The side of the heat map in pixels, unless it has more classes than that. */
 const HEAT_MAP_SIDE = 320;
 const DARKEST = [8, 48, 107];
 
 /** A row of headings, and a row for each class. */
 export function classRows({ classes, metrics }: ClassificationReport): string[][] {
-  const shares = SHARES.filter((key) => key in metrics);
+  const keys = SCORE_KEYS.filter((key) => key in metrics);
   return [
-    ['class', ...shares, 'samples'],
+    ['class', ...keys, 'samples'],
     ...classes.map((scores) => [
       scores.name,
-      ...shares.map((key) => scores[key]?.toFixed(3) ?? ''),
+      ...keys.map((key) => scores[key]?.toFixed(3) ?? ''),
       String(scores.support),
     ]),
   ];
 }
 
-/** A row for each true class, and a column for each guess. */
+/** A row for each true class, and a column for each predicted class. */
 export function confusionRows({ classes, confusion = [] }: ClassificationReport): string[][] {
   const names = classes.map(({ name }) => name);
   return [
@@ -46,7 +46,7 @@ export function markdownTable([headings, ...rows]: string[][]): string {
   return [headings, rule, ...rows].map((row) => `| ${row.map(plain).join(' | ')} |`).join('\n');
 }
 
-/** The matrix as a picture, in which a cell is the darker the larger its share of its row is. */
+/** The confusion matrix as a picture. A darker cell has a larger fraction of its row. */
 export function heatMap(confusion: number[][]): { data: Uint8ClampedArray; shape: number[] } {
   const cell = Math.max(1, Math.floor(HEAT_MAP_SIDE / confusion.length));
   const side = cell * confusion.length;
@@ -55,7 +55,7 @@ export function heatMap(confusion: number[][]): { data: Uint8ClampedArray; shape
     const support = counts.reduce((sum, count) => sum + count) || 1;
     for (let y = truth * cell; y < (truth + 1) * cell; y++) {
       for (let x = 0; x < side; x++) {
-        // The root makes rare mistakes visible.
+        // The square root makes rare mistakes visible.
         const depth = Math.sqrt(counts[Math.floor(x / cell)] / support);
         for (let channel = 0; channel < 3; channel++)
           data[3 * (y * side + x) + channel] = 255 - depth * (255 - DARKEST[channel]);
