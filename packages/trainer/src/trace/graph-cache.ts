@@ -4,12 +4,14 @@ import type { Graph } from '../backend/graph.js';
 
 /** A cache holds up to this many graphs, such as one for each batch shape. */
 export const MAX_GRAPHS = 64;
-/** It holds fewer if they are long, as those of a recurrent layer are, but never fewer than this. */
+/**
+ * A cache holds fewer graphs if they are long, as a recurrent layer's are, but at least this many.
+ */
 const MIN_GRAPHS = 8;
-/** Each instruction costs some hundred bytes. */
+/** The limit for all graphs in a cache together. Each instruction takes a few hundred bytes. */
 const MAX_INSTRUCTIONS = 150_000;
 
-/** A cache that keeps what was used last. Each entry has the {@link lengthOf} its graph. */
+/** An LRU cache. An entry's `length` is the {@link lengthOf} its graph. */
 export function graphCache<Entry extends { length: number }>(
   dispose?: (entry: Entry) => void,
 ): LRUCache<string, Entry> {
@@ -22,8 +24,8 @@ export function graphCache<Entry extends { length: number }>(
 }
 
 /**
- * The number of instructions in a graph and in the graphs inside it. On XLA it counts as none,
- * since a program that is forgotten takes long to compile again.
+ * The number of instructions in a graph and in the graphs inside it. On XLA it is 0, so that long
+ * programs are not evicted early: they take long to compile again.
  */
 export function lengthOf({ instructions }: Graph, device: Device): number {
   if (!device.isSynchronous) return 0;

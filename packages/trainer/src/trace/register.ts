@@ -26,14 +26,14 @@ export const registerDevice: RegisterDevice = async (name, device, warn) => {
   };
 };
 
-/** If native TensorFlow is the current backend, has it record and reuse steps from now on. */
+/** If native TensorFlow is the current backend, makes it record and reuse steps from now on. */
 export function traceNative(): void {
   if (tf.getBackend() !== 'tensorflow' || lazyBackend()) return;
   new LazyNativeBackend(nativeBackend());
   intercept();
 }
 
-/** Each of these leaves the stock behaviour to every backend that is not lazy. */
+/** Patches TensorFlow.js, once. The patches change nothing on a backend that is not lazy. */
 function intercept(): void {
   if (hasIntercepted) return;
   hasIntercepted = true;

@@ -8,11 +8,11 @@ export interface Trace {
   readonly firstSerial: number;
   /** A placeholder for the seed of each random draw so far. */
   readonly seeds: Value[];
-  /** Numbers that stand for inputs. A scalar made from one of them becomes that input. */
+  /** Sentinel numbers, each with an input. A scalar that is made from one becomes that input. */
   readonly standIns: Map<number, Value>;
   /** The placeholders that are used as indices, each with its bound. */
   readonly bounds: [indices: Value, bound: IndexBound][];
 }
 
-/** Ends a trace, when the function does something that a graph cannot repeat. */
+/** Thrown to abandon a trace, when the function does something that a graph cannot repeat. */
 export class Untraceable extends Error {}

@@ -13,8 +13,9 @@ export interface Node {
 let lastSerial = 0;
 
 /**
- * The data of a tensor, and its `dataId`. It never changes, but where it is kept does. A value with
- * none of `node`, `buffer`, `host` and `fill` is a placeholder: an input of a function being traced.
+ * The data of a tensor, which also serves as its `dataId`. Its elements never change, but where
+ * they are stored does. A value with none of `node`, `buffer`, `host` and `fill` is a placeholder:
+ * an input of a function being traced.
  */
 export class Value {
   /** Higher for later values. */
@@ -30,13 +31,16 @@ export class Value {
   buffer = 0;
   /** Its elements, if it is small, or of a type that the device lacks. */
   host: tf.backend_util.BackendValues | undefined = undefined;
-  /** The number in all of its elements, as after `tf.zeros`. */
+  /** The number that every element equals, if that is known, as after `tf.zeros`. */
   fill: number | undefined = undefined;
   /** Whether a variable has held it. Such a value lives on the device, however small it is. */
   isState = false;
-  /** Whether its one number is compiled into programs, since an op is far quicker for knowing it. */
+  /**
+   * Whether its one number is compiled in as a constant, which makes an op such as `pow` far
+   * quicker.
+   */
   isLiteral = false;
-  /** Its least and greatest element, if they were seen on the way to the device. */
+  /** Bounds on its elements, if they were computed for checking indices. */
   range: [min: number, max: number] | undefined = undefined;
   /** Its number in the graph that {@link toGraph} is building, or -1. */
   slot = -1;
@@ -51,14 +55,14 @@ export class Value {
     return this.#owner;
   }
 
-  /** In JSON it is empty, like the `dataId` of any backend. Its fields may form a cycle. */
+  /** In JSON it is empty, like the `dataId` of any backend, because its fields may form a cycle. */
   toJSON(): object {
     return {};
   }
 }
 
-/** Nodes as a graph. */
-export interface Collected {
+/** What {@link toGraph} returns. */
+export interface BuiltGraph {
   readonly graph: Graph;
   /** The values that the graph takes as inputs, in order. */
   readonly inputs: Value[];
@@ -74,7 +78,7 @@ export function toGraph(
   nodes: readonly Node[],
   outputs: readonly Value[],
   constantOf: (value: Value) => Elements | undefined,
-): Collected {
+): BuiltGraph {
   const instructions: Instruction[] = [];
   const inputs: Value[] = [];
   const numbered: Value[] = [];
@@ -100,7 +104,7 @@ export function toGraph(
   try {
     for (const node of nodes) {
       const { op, mixed } = node;
-      // An op's id stands for the specs of its inputs too. Its sign sets it apart from the slots.
+      // An op's id also identifies its input specs. It is negated to tell it from the slots.
       key.push(-2 * op.id - Number(mixed));
       instructions.push({ kind: 'op', op, inputs: node.inputs.map(slotOf), mixed });
       for (const output of node.outputs) output.slot = numbered.push(output) - 1;

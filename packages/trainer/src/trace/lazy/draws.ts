@@ -45,8 +45,8 @@ export function interceptDraws(): void {
     if (!distribution) return toTensor.call(this);
     // A seed that the user gave must draw the same numbers on every backend.
     if (current.hasSeed) return finishOnHost(this);
-    const isWhole = distribution === 'uniform' && this.dtype !== 'float32';
-    return isWhole ? drawWholeNumbers(this) : drawOnDevice(distribution, this);
+    const isInteger = distribution === 'uniform' && this.dtype !== 'float32';
+    return isInteger ? drawIntegers(this) : drawOnDevice(distribution, this);
   };
 }
 
@@ -68,8 +68,11 @@ function drawOnDevice(
   return dtype === 'float32' ? scaled : tf.cast(tf.round(scaled), dtype);
 }
 
-/** In float32, these would skip numbers of a wide range, and could round up to its end. */
-function drawWholeNumbers(buffer: tf.TensorBuffer<tf.Rank>): tf.Tensor {
+/**
+ * Integers are drawn on the host. The device draws in float32, which would skip some integers of a
+ * wide range, and could round up to the range's excluded end.
+ */
+function drawIntegers(buffer: tf.TensorBuffer<tf.Rank>): tf.Tensor {
   Object.assign(current.generator, { random: Math.random });
   buffer.values[0] = current.generator.nextValue();
   return finishOnHost(buffer);
@@ -82,7 +85,11 @@ function finishOnHost({ shape, dtype, values: [first] }: tf.TensorBuffer<tf.Rank
   return tf.engine().makeTensor(values, shape, dtype);
 }
 
-/** A generator's constructor sets `dtype`, calls `Math.random` if it has no seed, and sets `random`. */
+/**
+ * Sets `current` whenever a step constructs a generator. The constructor sets `dtype`, calls
+ * `Math.random` only if it has no seed, and then sets `random`. So a stub for `Math.random` between
+ * those two assignments shows whether there is a seed.
+ */
 function watchGenerator(prototype: object): void {
   onAssignment(prototype, 'dtype', (generator, dtype) => {
     if (!distributionInStep()) return dtype;
@@ -99,7 +106,7 @@ function watchGenerator(prototype: object): void {
   });
 }
 
-/** Catches a generator as an op constructs it. */
+/** Finds the prototype of an op's generator, by watching the op construct one. */
 function generatorPrototype(op: (shape: number[], ...rest: never[]) => tf.Tensor): object {
   let prototype = {};
   onAssignment(Object.prototype, 'random', (generator, stream) => {
@@ -114,7 +121,7 @@ function generatorPrototype(op: (shape: number[], ...rest: never[]) => tf.Tensor
   return prototype;
 }
 
-/** Has `intercept` choose the value, when an object with this prototype first sets a field. */
+/** When an object with this prototype first sets `field`, stores what `intercept` returns. */
 function onAssignment(
   prototype: object,
   field: string,

@@ -4,7 +4,7 @@ import type * as tf from '@tensorflow/tfjs';
 import type { IndexBound } from '../../backend/graph.js';
 import type { Value } from '../value.js';
 
-/** The kernels whose output has the indices of their input. */
+/** The kernels that pass their input's indices through unchanged. */
 const KEEP_INDICES = ['Cast', 'Reshape', 'ExpandDims'];
 
 /** The value that these indices are a cast or a reshaping of. */
@@ -21,7 +21,7 @@ export function rangeOf(values: ArrayLike<number>): [min: number, max: number] {
   let [min, max] = [0, 0];
   for (let index = 0; index < values.length; index++) {
     const value = values[index];
-    // These keep a NaN, which is then in no range.
+    // `Math.min` and `Math.max` propagate NaN, which then fails the range check.
     min = Math.min(min, value);
     max = Math.max(max, value);
   }

@@ -1,4 +1,4 @@
-// The kernels of a lazy backend. Nearly all of them only note the call.
+// The kernels of a lazy backend. Nearly all of them only record the call.
 import * as tf from '@tensorflow/tfjs';
 import { DeviceKernel } from '../../backend/device.js';
 import { MAX_LITERAL_EXPONENT, type Op, specOf } from '../../backend/graph.js';
@@ -9,13 +9,13 @@ import { fitsDevice } from './op-table.js';
 
 type Inputs = Record<string, tf.TensorInfo>;
 type Result = tf.TensorInfo | tf.TensorInfo[];
-/** A kernel that gives nothing for the calls that it leaves to {@link callKernel}. */
+/** A special case of a kernel. It returns `undefined` to leave a call to {@link callKernel}. */
 type Shortcut = (backend: LazyBackend, inputs: Inputs, attrs: never) => Result | undefined;
 
-/** These give a list even when it has one tensor. */
+/** These kernels return a list even when it has one tensor. */
 const LIST_KERNELS = ['SplitV', 'Unpack'];
 
-/** These need no work from any device. */
+/** These kernels need no work from a device: they share their input, or are one repeated number. */
 const SHARING: Record<string, Shortcut> = {
   Identity: (backend, { x }) => share(backend, x),
 
@@ -27,12 +27,15 @@ const SHARING: Record<string, Shortcut> = {
 
 export const SHARING_KERNELS: string[] = Object.keys(SHARING);
 
-/** These are for a device that runs ahead, and has the kernels that they call. */
-const WITH_INPUTS_FOR_ATTRS: Record<string, Shortcut> = {
+/**
+ * These kernels pass an attribute as an input, so that a new value needs no compile. They are for
+ * an asynchronous device, which has the `DeviceKernel`s that they call.
+ */
+const ATTRS_AS_INPUTS: Record<string, Shortcut> = {
   // `fit` and `predict` cut each batch out of one tensor, and that must not compile for each batch.
   Slice(backend, { x }, attrs: tf.SliceAttrs) {
-    const isLoose = !backend.mode.isStep && !backend.storage.get(x.dataId).host;
-    if (!isLoose || x.shape.length === 0) return undefined;
+    const isOnDeviceOutsideStep = !backend.mode.isStep && !backend.storage.get(x.dataId).host;
+    if (!isOnDeviceOutsideStep || x.shape.length === 0) return undefined;
     const [begin, size] = tf.slice_util.parseSliceParams(x, attrs.begin, attrs.size);
     tf.slice_util.assertParamsValid(x, begin, size);
     return tf.tidy(() => {
@@ -52,19 +55,22 @@ const WITH_INPUTS_FOR_ATTRS: Record<string, Shortcut> = {
 export function registerKernels(backendName: string, backend: LazyBackend): void {
   const stock = tf.getKernelsForBackend('cpu').map(({ kernelName }) => kernelName);
   for (const kernelName of [...stock, 'BroadcastTo', ...Object.values(DeviceKernel)]) {
-    const shortcut = WITH_INPUTS_FOR_ATTRS[kernelName];
-    const plainly = lazyKernel(backend, kernelName, onHost(backend, kernelName));
+    const shortcut = ATTRS_AS_INPUTS[kernelName];
+    const general = lazyKernel(backend, kernelName, onHost(backend, kernelName));
     const kernelFunc: tf.KernelFunc = (call) =>
-      shortcut?.(backend, call.inputs as Inputs, call.attrs as never) ?? plainly(call);
+      shortcut?.(backend, call.inputs as Inputs, call.attrs as never) ?? general(call);
     tf.registerKernel({ kernelName, backendName, kernelFunc });
   }
 }
 
-/** A kernel that notes the call, or leaves it to `atOnce` if the device cannot or need not run it. */
+/**
+ * A kernel that records the call, or leaves it to `eagerKernel` if the device cannot or need not
+ * run it.
+ */
 export function lazyKernel(
   backend: LazyBackend,
   kernel: string,
-  atOnce: tf.KernelFunc,
+  eagerKernel: tf.KernelFunc,
 ): tf.KernelFunc {
   const shortcut = SHARING[kernel];
   return (call) => {
@@ -72,7 +78,7 @@ export function lazyKernel(
     return (
       shortcut?.(backend, inputs as Inputs, attrs as never) ??
       callKernel(backend, kernel, inputs as Inputs, attrs) ??
-      atOnce({ ...call, attrs })
+      eagerKernel({ ...call, attrs })
     );
   };
 }
@@ -107,7 +113,7 @@ export function share(
   return { dataId, shape, dtype };
 }
 
-/** Gives nothing for a call that is to run at once. */
+/** Records a kernel call. Returns `undefined` if the call should run eagerly instead. */
 function callKernel(
   backend: LazyBackend,
   kernel: string,
@@ -149,7 +155,11 @@ function isQuickOnHost({ outputs }: Op, inputs: Value[]): boolean {
   );
 }
 
-/** Indices are read, to check their range. Working them out at once keeps the step in one piece. */
+/**
+ * Whether an op makes integers from integers that are known already. They may be indices, which are
+ * read to check their range. Computing them eagerly keeps that read from splitting the step's
+ * program in two.
+ */
 function givesIndices({ outputs }: Op, inputs: Value[]): boolean {
   return (
     outputs.every(({ dtype }) => dtype === 'int32') &&

@@ -25,7 +25,7 @@ export class Launcher {
     this.#programs = programs;
   }
 
-  /** Gives a buffer to each output of the nodes that a tensor still refers to. */
+  /** Runs the nodes. Each output that a tensor still refers to gets a buffer. */
   launch(nodes: readonly Node[], isStep: boolean): void {
     const outputs: Value[] = [];
     for (const node of nodes) {
@@ -35,20 +35,20 @@ export class Launcher {
 
     const { graph, inputs, key } = toGraph(nodes, outputs, constantOf);
     const { isSynchronous } = this.#device;
-    if (!isStep && !isSynchronous && this.#reorderings.isOne(nodes, key)) {
+    if (!isStep && !isSynchronous && this.#reorderings.isReordering(nodes, key)) {
       this.#launchOneByOne(nodes);
       return;
     }
     const onDevice: Value[] = [];
     const packed: Value[] = [];
     /** The buffers that exist only for this launch. */
-    const spent: number[] = [];
+    const temporary: number[] = [];
     let layout = '';
     inputs.forEach((input, index) => {
       assertComputed(input);
       if (input.isState && !input.buffer) {
         this.#moveToDevice(input);
-        if (input.refs === 0) spent.push(input.buffer);
+        if (input.refs === 0) temporary.push(input.buffer);
       }
       if (input.buffer) onDevice.push(input);
       else {
@@ -61,7 +61,7 @@ export class Launcher {
       feeds: chooseFeeds(inputs, isSynchronous ? [] : outputs, this.#storage.heldByVariables()),
     }));
 
-    // A hook may have kept the old weights. The program then gets copies to use up.
+    // A donated buffer is overwritten. If a hook has kept the old weights, copies are donated.
     const shared = inputs.filter((input, index) => input.refs > 0 && isDonated(feeds[index]));
     const buffers = onDevice.map(({ buffer }) => buffer);
     const copies = shared.length > 0 ? this.runKernel(DeviceKernel.copy, shared) : [];
@@ -70,14 +70,14 @@ export class Launcher {
     });
 
     const results = this.#device.launch(id, buffers, pack(packed), outputs.length);
-    for (const buffer of [...spent, ...copies]) this.#device.free(buffer);
+    for (const buffer of [...temporary, ...copies]) this.#device.free(buffer);
     outputs.forEach((output, index) => {
       output.node = undefined;
       output.buffer = results[index];
     });
   }
 
-  /** Runs one kernel on values that are on the device. The buffers it gives are the caller's. */
+  /** Runs one kernel on values that are on the device. The caller must free the results. */
   runKernel(kernel: string, inputs: readonly Value[]): number[] {
     const specs = inputs.map(({ spec }) => spec);
     const op = this.#ops.find(kernel, Object.keys(specs), specs, {}).op as Op;
@@ -95,16 +95,16 @@ export class Launcher {
     return this.#device.launch(id, buffers, NOTHING_PACKED, op.outputs.length);
   }
 
-  /** Each op has a program of its own here, so that no order of them needs a compile. */
+  /** Runs each op as its own program, so that a new order of the ops needs no compile. */
   #launchOneByOne(nodes: readonly Node[]): void {
-    // A reference for each use keeps a value until its last one.
+    // Each use holds a reference, so that a value stays alive until its last use.
     const needed: Node[] = [];
     for (const node of nodes.toReversed()) {
       if (node.outputs.every(({ refs }) => refs === 0)) continue;
       needed.push(node);
       for (const input of node.inputs) input.refs++;
     }
-    // The queue frees these itself.
+    // These have buffers already, which the queue frees if they have been disposed.
     const held = new Set(needed.flatMap(({ inputs }) => inputs).filter(({ buffer }) => buffer));
     for (const node of needed.reverse()) {
       this.launch([node], false);
@@ -114,7 +114,10 @@ export class Launcher {
     }
   }
 
-  /** A variable's first value is fed like its later ones, so all steps share one program. */
+  /**
+   * Uploads a variable's first value. It is then fed as a buffer, like its later values, so all
+   * steps share one program.
+   */
   #moveToDevice(value: Value): void {
     value.buffer = this.#device.upload(hostElements(value) as tf.TypedArray, value.spec);
     value.host = undefined;
@@ -122,7 +125,7 @@ export class Launcher {
   }
 }
 
-/** Throws for a value whose op was in a launch that failed, as for want of memory. */
+/** Throws if the launch that should have computed a value failed, as when memory ran out. */
 export function assertComputed({ node }: Value): void {
   if (node) throw new SidelogError('ERR_INVALID_STEP', 'This tensor comes from work that failed');
 }
@@ -133,25 +136,31 @@ export function hostElements({ host, fill, spec }: Value): tf.backend_util.Backe
   return host ?? tf.util.getTypedArrayFromDType(dtype, spec.size).fill(fill as number);
 }
 
-/** Zeros and ones are compiled in. Any other number may be a different one in the next step. */
+/**
+ * The constant to compile in for a value, if any. Zeros, ones and literals are compiled in. Any
+ * other number is an input, because it may differ in the next step.
+ */
 function constantOf({ fill, host, isLiteral, isState, spec }: Value): number | undefined {
   if (spec.size === 0) return 0;
   if (isLiteral && host) return host[0] as number;
   return !isState && (fill === 0 || fill === 1) ? fill : undefined;
 }
 
-/** Donates each input that the work has replaced, if there is an output to take its place. */
+/**
+ * Chooses how each input is fed. The buffer of a variable's old value or of a disposed tensor is
+ * donated, if an output of the same spec can reuse it.
+ */
 function chooseFeeds(inputs: Value[], outputs: Value[], inVariables: Set<unknown>): Feed[] {
-  const vacancies = new Map<Spec['key'], number>();
-  for (const { spec } of outputs) vacancies.set(spec.key, (vacancies.get(spec.key) ?? 0) + 1);
+  const freeOutputs = new Map<Spec['key'], number>();
+  for (const { spec } of outputs) freeOutputs.set(spec.key, (freeOutputs.get(spec.key) ?? 0) + 1);
 
   const donated = new Set<Value>();
   const replacedState = inputs.filter((input) => input.isState && !inVariables.has(input));
   const disposed = inputs.filter((input) => !input.isState && input.refs === 0);
   for (const input of [...replacedState, ...disposed]) {
-    const left = vacancies.get(input.spec.key);
+    const left = freeOutputs.get(input.spec.key);
     if (!left || !input.buffer) continue;
-    vacancies.set(input.spec.key, left - 1);
+    freeOutputs.set(input.spec.key, left - 1);
     donated.add(input);
   }
   return inputs.map((input) =>

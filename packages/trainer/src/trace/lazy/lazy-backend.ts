@@ -13,7 +13,7 @@ import { Storage } from './storage.js';
 type DataId = object;
 type Values = tf.backend_util.BackendValues;
 
-/** Tensors of up to this many elements stay on the host, and travel to a program in one array. */
+/** Tensors of up to this many elements stay on the host. A launch packs them into one array. */
 export const SMALL = 4096;
 /** Integer tensors of up to this many elements may be indices, so their range is noted. */
 const MAX_INDICES = 2 ** 18;
@@ -26,14 +26,14 @@ export interface Mode {
   readonly isStep: boolean;
   /** Whether a layer is being applied. Outside a step, native TensorFlow queues only those ops. */
   readonly isInLayer: boolean;
-  /** Whether products, and the activations after them, are in bfloat16. */
+  /** Whether matrix products and convolutions, and the activations after them, are in bfloat16. */
   readonly mixed: boolean;
   /** Whether layers, backward passes and updates are recorded once and reused. */
   readonly reuse: boolean;
   readonly warn: (line: string) => void;
 }
 
-/** Each lazy backend, by the backend that TensorFlow.js knows it as. */
+/** Maps the backend that is registered with TensorFlow.js to its lazy backend. */
 const byRegistered = new WeakMap<object, LazyBackend>();
 
 /** The current backend, if it is a lazy one, or the lazy backend inside it. */
@@ -72,7 +72,10 @@ export class LazyBackend extends tf.KernelBackend {
     this.queue = new Queue(device, this.ops, this.programs, this.storage);
   }
 
-  /** Whether to reuse at present. Debug mode and `tf.profile` must see every op, and its result. */
+  /**
+   * Whether recordings are reused at present. Debug mode and `tf.profile` turn that off, because
+   * they must see every op and its result.
+   */
   get isReusing(): boolean {
     return this.mode.reuse && !tf.engine().state.profiling && !tf.env().getBool('DEBUG');
   }
@@ -171,7 +174,10 @@ export class LazyBackend extends tf.KernelBackend {
     return this.storage.find(dataId)?.refs ?? 0;
   }
 
-  /** The engine calls this when a variable takes a value, and a native kernel to share its input. */
+  /**
+   * The engine calls this when a variable takes a value. A native kernel calls it to share its
+   * input.
+   */
   override incRef(dataId: DataId): void {
     const value = this.storage.get(dataId);
     value.refs++;
@@ -215,7 +221,7 @@ export class LazyBackend extends tf.KernelBackend {
   /** The device stays open for the life of the process. */
   override dispose(): void {}
 
-  /** The value, after launching the op that computes it. */
+  /** The value behind a `dataId`. If its op is still queued, this launches the queue. */
   protected computed(dataId: DataId): Value {
     const value = this.storage.get(dataId);
     const isOnHost = value.host !== undefined || value.fill !== undefined;
@@ -229,7 +235,8 @@ export class LazyBackend extends tf.KernelBackend {
 
   #checkIndices(given: Value, bound: IndexBound): void {
     let indices = sourceOf(given);
-    // A synchronous device would fail at the end of the step, and a read from it costs little.
+    // A synchronous device would report a bad index only at the end of the step. Reading from it
+    // costs little, so the indices are read and checked now.
     if (this.device.isSynchronous && !indices.host) {
       if (this.trace) {
         if (indices.node && !bound.dropsNegatives) throw new Untraceable('it computes indices');
@@ -248,12 +255,12 @@ export class LazyBackend extends tf.KernelBackend {
   }
 }
 
-/** PJRT takes a read of no bytes for a question about the buffer's size. */
+/** An empty buffer is never read, because PJRT treats a read of 0 bytes as a query for its size. */
 function hasDeviceData({ buffer, spec }: Value): boolean {
   return buffer !== 0 && spec.size > 0;
 }
 
-/** The plain kernels do not always give an array of their result's type. */
+/** Copies into the array type of `dtype`, which the JavaScript kernels do not always return. */
 function typedCopy(values: tf.TypedArray, dtype: tf.DataType): tf.TypedArray {
   const copy = tf.util.getTypedArrayFromDType(dtype as tf.NumericDataType, values.length);
   copy.set(values);

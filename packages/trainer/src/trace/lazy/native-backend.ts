@@ -1,5 +1,5 @@
-// Puts a lazy backend inside the native one, which stays the backend that TensorFlow.js knows. So
-// `tf.node` works as ever, and so do the package's kernels, on the tensors of both.
+// Puts a lazy backend inside the native one, which stays registered with TensorFlow.js. So
+// `tf.node` and the native package's kernels keep working, on the tensors of both backends.
 import * as tf from '@tensorflow/tfjs';
 import { specOf } from '../../backend/graph.js';
 import { AttrType, type NativeBackend } from '../../backend/native/binding.js';
@@ -14,8 +14,8 @@ import { fitsDevice } from './op-table.js';
 
 type DataId = object;
 
-/** The methods of a backend that concern one tensor, and so belong to whichever holds it. */
-const BY_HOLDER = ['readSync', 'refCount', 'incRef', 'disposeData'] as const;
+/** The methods that concern one tensor. A call goes to whichever backend holds that tensor. */
+const PER_TENSOR_METHODS = ['readSync', 'refCount', 'incRef', 'disposeData'] as const;
 
 export class LazyNativeBackend extends LazyBackend {
   readonly #native: NativeBackend;
@@ -24,7 +24,7 @@ export class LazyNativeBackend extends LazyBackend {
     const device = new NativeDevice(native, (line) => this.mode.warn(line));
     super(device, (line) => process.emitWarning(line), native);
     this.#native = native;
-    // Programs have not been run on a GPU, so there they are for those who ask.
+    // Reuse is untested on native TensorFlow's GPU, so there it is off unless the user asks.
     this.mode = { ...this.mode, reuse: !native.isUsingGpuDevice };
     this.#shareTensors();
     this.#wrapKernels();
@@ -41,7 +41,7 @@ export class LazyNativeBackend extends LazyBackend {
       values ? this.write(values, shape, dtype) : this.create(specOf(shape, dtype))
     ) as Value;
     if (!values) value.buffer = bufferOf(id);
-    // The package calls a tensor of bytes or of 64-bit integers int32.
+    // The native package reports a uint8 or int64 tensor as int32, so it may need a cast.
     const wantedType = this.#native.getDTypeInteger(dtype);
     if (storedType !== wantedType) {
       const attrs = [{ name: 'DstT', type: AttrType.type, value: wantedType }];
@@ -53,7 +53,7 @@ export class LazyNativeBackend extends LazyBackend {
     this.storage.adopt(dataId, value);
   }
 
-  /** Whether ops are queued at present. Otherwise the package's kernels run them at once. */
+  /** Whether ops are queued at present. Otherwise the native package runs them eagerly. */
   get #isQueueing(): boolean {
     const { isStep, isInLayer } = this.mode;
     return this.trace !== undefined || ((isStep || isInLayer) && this.isReusing);
@@ -62,7 +62,7 @@ export class LazyNativeBackend extends LazyBackend {
   #shareTensors(): void {
     const native = this.#native;
     const stock: NativeBackend = Object.getPrototypeOf(native);
-    for (const method of BY_HOLDER) {
+    for (const method of PER_TENSOR_METHODS) {
       native[method] = (dataId: DataId, force?: boolean) =>
         (this.storage.find(dataId)
           ? this[method](dataId, force)
@@ -73,7 +73,7 @@ export class LazyNativeBackend extends LazyBackend {
       fitsDevice({ dtype })
         ? this.write(values, shape, dtype)
         : stock.write.call(native, values, shape, dtype);
-    // Every op that the package runs gets its inputs here.
+    // Every op that the native package runs gets its inputs here.
     native.getInputTensorIds = (inputs) => {
       if (this.trace) throw new Untraceable('it has an op that must run at once');
       return inputs.map((input) =>
@@ -84,7 +84,7 @@ export class LazyNativeBackend extends LazyBackend {
     };
   }
 
-  /** Has `tf.time` count the ops that its function queues, and none from before. */
+  /** Makes `tf.time` count the ops that its function queues, and none from before. */
   #timeQueuedOps(): void {
     const time = this.#native.time.bind(this.#native);
     this.#native.time = (work) => {
@@ -106,16 +106,17 @@ export class LazyNativeBackend extends LazyBackend {
     const backendName = 'tensorflow';
     const stock = new Map(tf.getKernelsForBackend(backendName).map((it) => [it.kernelName, it]));
     for (const kernelName of new Set([...stock.keys(), ...Object.keys(LOWERINGS)])) {
-      const atOnce = stock.get(kernelName)?.kernelFunc;
+      const eagerKernel = stock.get(kernelName)?.kernelFunc;
       const isLazy = kernelName in LOWERINGS || SHARING_KERNELS.includes(kernelName);
-      const queue = isLazy ? lazyKernel(this, kernelName, atOnce as tf.KernelFunc) : undefined;
+      const queue = isLazy ? lazyKernel(this, kernelName, eagerKernel as tf.KernelFunc) : undefined;
       const kernelFunc: tf.KernelFunc = (call) => {
-        // What a layer has queued is a whole piece of work by now, and likely to come again.
+        // An eager op ends a layer's run of queued ops. They are launched now, as a unit that is
+        // likely to come again.
         if (!this.#isQueueing) this.queue.launch(false);
         const isQueued = this.#isQueueing && Object.values(call.inputs).every(isPlain);
-        return ((isQueued && queue) || atOnce || (queue as tf.KernelFunc))(call);
+        return ((isQueued && queue) || eagerKernel || (queue as tf.KernelFunc))(call);
       };
-      if (atOnce) tf.unregisterKernel(kernelName, backendName);
+      if (eagerKernel) tf.unregisterKernel(kernelName, backendName);
       tf.registerKernel({ kernelName, backendName, kernelFunc });
     }
   }

@@ -2,7 +2,7 @@ import type * as tf from '@tensorflow/tfjs';
 import type { Device, KernelTraits } from '../../backend/device.js';
 import { nextOpId, type Op, type Spec } from '../../backend/graph.js';
 
-/** Calls that never repeat would grow the table for ever. At this size it starts afresh. */
+/** The table is cleared at this size, since calls that never repeat would grow it for ever. */
 const MAX_OPS = 50_000;
 
 /** A kernel call that has been seen before. It has no traits if only the host can run it. */

@@ -2,7 +2,7 @@ import type { LRUCache } from 'lru-cache';
 import type { Device, Program } from '../../backend/device.js';
 import { graphCache, lengthOf, MAX_GRAPHS } from '../graph-cache.js';
 
-/** Shapes count as changing for ever when half of this many steps in a row needed a compile. */
+/** The number of recent steps to look at. If half of them compiled, shapes are not settling. */
 const RECENT_STEPS = 24;
 
 const WARNING =
@@ -16,7 +16,7 @@ export interface Compiled extends Pick<Program, 'feeds'> {
   readonly length: number;
 }
 
-/** Keeps the programs that were used last, and notices when compiling never ends. */
+/** An LRU cache of compiled programs, which warns if compiling never ends. */
 export class ProgramCache {
   readonly #device: Device;
   readonly #warn: (line: string) => void;
@@ -32,7 +32,7 @@ export class ProgramCache {
     this.#programs = graphCache<Compiled>(({ id }) => device.unload(id));
   }
 
-  /** Gives the program with this key, and compiles what `build` gives if there is none. */
+  /** The program with this key. If there is none, compiles the one that `build` returns. */
   get(key: string, isStep: boolean, build: () => Program): Compiled {
     let compiled = this.#programs.get(key);
     if (isStep) this.#recentSteps = (2 * this.#recentSteps + Number(!compiled)) % 2 ** RECENT_STEPS;

@@ -7,12 +7,12 @@ import type { ProgramCache } from './program-cache.js';
 import { ScalarReads } from './scalar-reads.js';
 import type { Storage } from './storage.js';
 
-/** Outside a step, this many ops are launched once the outermost op or `tidy` has returned. */
-const LOOSE_OPS = 256;
-/** The same inside a `tidy`, which may be one pass of a loop and is better not cut. */
-const NESTED_OPS = 20_000;
+/** Outside a step, a queue this long is launched once the outermost op or `tidy` has returned. */
+const MAX_QUEUED_OPS = 256;
+/** The limit inside a `tidy`. It is higher, since a loop's body is best kept in one program. */
+const MAX_QUEUED_OPS_IN_TIDY = 20_000;
 /** Outside a step, ops are also launched when they keep this many disposed elements alive. */
-const HELD_ELEMENTS = 2 ** 26;
+const MAX_HELD_ELEMENTS = 2 ** 26;
 
 /** The ops that have been called and have not run. They run together when a result is needed. */
 export class Queue {
@@ -46,12 +46,15 @@ export class Queue {
     this.#freeHeld();
   }
 
-  /** Keeps a program that never reads from queueing without end. Call it before a loose op. */
+  /**
+   * Launches the queue if it is long, since a program that never reads a tensor would grow it for
+   * ever. Call it before each op outside a step.
+   */
   launchIfLong(): void {
     const scope = tf.engine().state.scopeStack[0]?.id;
-    const limit = scope === this.#outermostScope ? NESTED_OPS : LOOSE_OPS;
+    const limit = scope === this.#outermostScope ? MAX_QUEUED_OPS_IN_TIDY : MAX_QUEUED_OPS;
     this.#outermostScope = scope;
-    if (this.#nodes.length >= limit || this.#heldElements >= HELD_ELEMENTS) this.launch(false);
+    if (this.#nodes.length >= limit || this.#heldElements >= MAX_HELD_ELEMENTS) this.launch(false);
   }
 
   /** Reads a value that has a buffer. */

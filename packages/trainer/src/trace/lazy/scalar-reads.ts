@@ -12,7 +12,7 @@ interface Request {
   readonly resolve: (values: tf.TypedArray | Promise<tf.TypedArray>) => void;
 }
 
-/** Brings all the scalars that are asked for in one turn of the event loop back in one read. */
+/** Batches the scalar reads of one turn of the event loop into one read from the device. */
 export class ScalarReads {
   readonly #device: Device;
   readonly #launcher: Launcher;
@@ -42,7 +42,8 @@ export class ScalarReads {
       return;
     }
 
-    // Each number of scalars needs its own program, so each type is padded to a power of two.
+    // Each count of scalars needs its own program, so each type's count is padded to a power of
+    // two.
     const values: Value[] = [];
     const positions = new Map<Request, number>();
     for (const dtype of DTYPES) {

@@ -4,7 +4,7 @@ import { Value } from '../value.js';
 
 type DataId = object;
 
-/** Finds the value behind a `dataId`, and has it brought over if another backend holds it. */
+/** Finds the value behind a `dataId`. If another backend holds it, `get` moves it to this one. */
 export class Storage {
   readonly #backend: { bringOver(dataId: DataId): void };
   /** A tensor that was made on another backend keeps that backend's `dataId`. */

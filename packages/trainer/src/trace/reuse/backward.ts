@@ -1,5 +1,5 @@
-// Reuses the backward pass. It follows from the ops of the forward pass and how they connect, so a
-// forward pass that has been seen before needs no JavaScript for its gradients.
+// Reuses the backward pass. It depends only on the ops of the forward pass and how they connect, so
+// the gradients of a forward pass that has been seen before are replayed from a recording.
 import * as tf from '@tensorflow/tfjs';
 import { DeviceKernel } from '../../backend/device.js';
 import { isBuiltIn } from '../../corrections/built-in.js';
@@ -22,7 +22,7 @@ export function hasBuiltInGradient(kernel: string): boolean {
   return config === undefined || isBuiltIn(config.gradFunc);
 }
 
-/** Takes over the outermost gradient on a lazy backend, whichever function asks for it. */
+/** Patches the engine's `gradients`, to handle every outermost gradient on a lazy backend. */
 export function interceptGradients(): void {
   const engine = tf.engine();
   const stock = engine.gradients.bind(engine);
@@ -64,10 +64,10 @@ function gradients(
       });
 
     const args = dy ? [dy] : [];
-    const wiring = backend.isReusing ? wiringOf(tape, xs, y) : undefined;
-    if (wiring !== undefined) {
+    const topology = backend.isReusing ? topologyOf(tape, xs, y) : undefined;
+    if (topology !== undefined) {
       const operands = { args, state: tape.flatMap(({ saved = [] }) => saved.filter(Boolean)) };
-      const key = `${mixed} ${specsKey([y, ...args])} ${opLog} ${wiring}`;
+      const key = `${mixed} ${specsKey([y, ...args])} ${opLog} ${topology}`;
       const recording = recordings.get(key, () => tryToRecord(backend, operands, backward));
       if (recording) return { value: y, grads: replay(backend, recording, operands) };
     }
@@ -75,15 +75,15 @@ function gradients(
   });
 }
 
-/** With float32 gradients, all of the optimizer's arithmetic is in float32. */
+/** Widens a gradient to float32, so that all of the optimizer's arithmetic is in float32. */
 function widen(x: tf.Tensor | undefined): tf.Tensor | undefined {
   return x && (tf.engine().runKernel(DeviceKernel.widen, { x }) as tf.Tensor);
 }
 
-/** How the tape's ops connect, or nothing if the gradient of one of them is a user's function. */
-function wiringOf(tape: TapeNode[], xs: tf.Tensor[], y: tf.Tensor): string | undefined {
+/** A cache key for how the tape's ops connect, or `undefined` if one has a user's gradient. */
+function topologyOf(tape: TapeNode[], xs: tf.Tensor[], y: tf.Tensor): string | undefined {
   const numbers = new Map<number, number>();
-  const wiring: (number | string)[] = [];
+  const topology: (number | string)[] = [];
   const add = (tensor: tf.Tensor | undefined): void => {
     const id = tensor?.id ?? -1;
     let number = numbers.get(id);
@@ -91,18 +91,18 @@ function wiringOf(tape: TapeNode[], xs: tf.Tensor[], y: tf.Tensor): string | und
       number = numbers.size;
       numbers.set(id, number);
     }
-    wiring.push(number);
+    topology.push(number);
   };
   for (const node of tape) {
     if (!isRepeatable(node)) return undefined;
-    wiring.push(node.kernelName);
+    topology.push(node.kernelName);
     for (const name in node.inputs) add(node.inputs[name]);
     node.outputs.forEach(add);
   }
-  wiring.push('');
+  topology.push('');
   xs.forEach(add);
   add(y);
-  return wiring.join();
+  return topology.join();
 }
 
 function isRepeatable({ kernelName, gradient, pullBack }: TapeNode): boolean {

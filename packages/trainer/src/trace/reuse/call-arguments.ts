@@ -2,7 +2,10 @@
 import * as tf from '@tensorflow/tfjs';
 import { specsKey } from './recording.js';
 
-/** The tensors in the arguments, and a key for all the rest. Nothing if they hold any other object. */
+/**
+ * The tensors in the arguments, and a cache key for the rest. Returns `undefined` if the arguments
+ * hold no tensor, or an object of any other kind.
+ */
 export function flatten(call: unknown[]): { tensors: tf.Tensor[]; key: string } | undefined {
   const tensors: tf.Tensor[] = [];
   let key = '';

@@ -5,7 +5,7 @@ type Fields = Record<string, unknown>;
 
 /** Says which parts of an object decide what its methods do. */
 export interface GuardRules {
-  /** Whether a field cannot matter. */
+  /** Whether a field has no effect on what the methods do. */
   ignores(object: object, field: string): boolean;
   /** Whether an object keeps state that a recording would miss. */
   refuses?(object: object): boolean;
@@ -15,8 +15,8 @@ export interface GuardRules {
 const ENTRY_POINTS = ['apply', 'call', 'applyGradients'];
 
 /**
- * A snapshot of the settings of a layer or an optimizer, and of everything inside it. While the
- * snapshot holds, the object does the same ops for the same inputs.
+ * A snapshot of the settings of a layer or an optimizer, and of everything inside it. As long as
+ * the object matches the snapshot, it does the same ops for the same inputs.
  */
 export class Guard {
   /** False if any of the object's code is a user's, or if the rules refuse a part of it. */
@@ -27,7 +27,7 @@ export class Guard {
   readonly #objects: Fields[] = [];
   readonly #fields: string[] = [];
   readonly #values: unknown[] = [];
-  /** The positions of the fields that hold tensors, which may be replaced by others like them. */
+  /** The positions of the fields that hold tensors. A tensor may change, but not its spec. */
   readonly #tensorPositions: number[] = [];
   readonly #fieldCounts: number[] = [];
 
@@ -61,7 +61,7 @@ export class Guard {
     this.isRecordable = visit(root);
   }
 
-  /** If nothing has changed, gives the tensors that the object holds. */
+  /** Returns the tensors that the object holds, or `undefined` if its settings have changed. */
   check(): tf.Tensor[] | undefined {
     const [objects, fields, values] = [this.#objects, this.#fields, this.#values];
     for (let index = 0; index < values.length; index++) {
@@ -96,7 +96,10 @@ export class Guard {
   }
 }
 
-/** Other objects, such as symbolic tensors, never change, so it is enough that they stay in place. */
+/**
+ * Whether the guard must look inside a value. Other objects, such as symbolic tensors, never
+ * change, so comparing them by identity is enough.
+ */
 function hasSettings(value: unknown): value is object {
   if (typeof value !== 'object' || value === null) return false;
   return (
@@ -123,7 +126,10 @@ function hasBuiltInClass(object: object): boolean {
   );
 }
 
-/** A variable is like no other, since a recording depends on which of its places share one. */
+/**
+ * Whether one tensor may replace another without a new recording. A variable may not, since a
+ * recording depends on which fields share the same variable.
+ */
 function areAlike(a: unknown, b: unknown): boolean {
   return (
     !(a instanceof tf.Variable || b instanceof tf.Variable) &&

@@ -1,9 +1,9 @@
-// What must be known of the layers of TensorFlow.js to record them.
+// Which fields of a TensorFlow.js layer a guard ignores, and which layers cannot be recorded.
 import * as tf from '@tensorflow/tfjs';
 import { carriesState } from '../../corrections/layers/layer-state.js';
 import type { GuardRules } from './guard.js';
 
-/** Bookkeeping, what only building or the loss uses, and what each call sets afresh. */
+/** Fields that are bookkeeping, that only building or the loss uses, or that each call resets. */
 const IGNORED_FIELD =
   /^(inboundNodes|outboundNodes|_refCount|_losses|stateSpec)$|(Initializer|Regularizer|[dD]ropoutMask)$/;
 /** A model's other fields describe its fixed graph, or belong to `compile` and `fit`. */

@@ -1,4 +1,4 @@
-// Reuses the inside of built-in layers, and of whole models that are made only of them. Their ops
+// Records and replays built-in layers, and whole models that are made only of them. Their ops
 // depend on nothing but their settings, the specs of their inputs and arguments such as `training`.
 import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
@@ -19,16 +19,19 @@ import { Recordings, Variants } from './variants.js';
 type Layer = tf.layers.Layer;
 type Apply = (this: Layer, ...call: unknown[]) => tf.Tensor | tf.Tensor[];
 
-/** A layer's forward pass for one form of call. */
+/** A layer's forward pass, for one set of input specs and other arguments. */
 interface RecordedCall {
   readonly forward: Recording;
-  /** That of the forward pass, and about three times as much again for a backward one. */
+  /**
+   * Its size in the cache: the forward pass's length, plus about three times that for a backward
+   * pass.
+   */
   readonly length: number;
   readonly returnsList: boolean;
   /** The kernels of the forward pass. */
   readonly kernels: string[];
   readonly guard: Guard;
-  /** Runs the layer plainly, in this form of call, on other tensors. */
+  /** Runs the layer without a recording, with the same arguments but other tensors. */
   readonly run: (args: tf.Tensor[]) => tf.Tensor[];
   /** The backward passes, by which outputs have a gradient and which inputs need one. */
   readonly backwards: Recordings<Recording>;
@@ -36,7 +39,7 @@ interface RecordedCall {
 
 const variants = new Variants<RecordedCall>(LAYER_RULES);
 
-/** Takes over `apply`, for every layer and model. */
+/** Patches `apply`, for every layer and model. */
 export function interceptLayers(): void {
   const prototype = tf.layers.Layer.prototype as unknown as { apply: Apply };
   const stock = prototype.apply;
@@ -46,8 +49,8 @@ export function interceptLayers(): void {
     const mayReuse = backend?.isReusing && !backend.trace && tf.engine().state.gradientDepth <= 1;
     if (!mayReuse) return stock.apply(this, call);
     const flat = flatten(call);
-    const mayRunAtOnce = backend.device.isSynchronous && !backend.mode.isStep;
-    const isQueued = !mayRunAtOnce || (flat !== undefined && isLikelyToRepeat(this, flat.key));
+    const mayRunEagerly = backend.device.isSynchronous && !backend.mode.isStep;
+    const isQueued = !mayRunEagerly || (flat !== undefined && isLikelyToRepeat(this, flat.key));
     return backend.withMode(
       { isInLayer: isQueued },
       () =>
@@ -65,10 +68,11 @@ function reuse(
   call: unknown[],
   flat: { tensors: tf.Tensor[]; key: string },
 ): tf.Tensor | tf.Tensor[] | undefined {
-  // Its first call would do this, and would then need a program of its own.
+  // Build it now. Otherwise its first call would, and that call would need its own program.
   if (layer instanceof tf.Sequential && !layer.built && layer.layers.length > 0) layer.build();
-  // A recording adds up gradients in another order than plain calls do. If earlier settings decided
-  // which of the two ran, a resumed run would round differently. Native programs are cheap to make.
+  // A recording sums gradients in a different order from unrecorded calls. If the layer's earlier
+  // settings decided whether it is recorded, a resumed run would round differently. So on native
+  // TensorFlow, where programs are cheap to make, it is always recorded.
   const found = layer.built ? variants.find(layer, backend.device.isSynchronous) : undefined;
   if (!found) return undefined;
 
@@ -148,8 +152,8 @@ function tapeNode(
 }
 
 /**
- * Records the forward pass once more, followed by its gradients. So nothing but the inputs need be
- * saved for it, and the device computes the two copies of the forward pass only once.
+ * Records the forward pass again, followed by its gradients, so that only the inputs need to be
+ * saved for the backward pass. The device merges the two copies of the forward pass.
  */
 function recordBackward(
   backend: LazyBackend,

@@ -1,5 +1,5 @@
-/** A layer's first few kinds of call are taken on trust. */
-const TRUSTED = 8;
+/** A layer's first few distinct calls are assumed to repeat. Later ones must be seen twice. */
+const MAX_ASSUMED_KEYS = 8;
 const MAX_REMEMBERED = 4096;
 
 const keysByLayer = new WeakMap<object, Set<string>>();
@@ -11,7 +11,7 @@ const keysByLayer = new WeakMap<object, Set<string>>();
 export function isLikelyToRepeat(layer: object, key: string): boolean {
   const keys = keysByLayer.get(layer) ?? new Set();
   keysByLayer.set(layer, keys);
-  const isLikely = keys.has(key) || keys.size < TRUSTED;
+  const isLikely = keys.has(key) || keys.size < MAX_ASSUMED_KEYS;
   if (keys.size < MAX_REMEMBERED) keys.add(key);
   return isLikely;
 }

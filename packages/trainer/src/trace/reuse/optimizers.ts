@@ -17,14 +17,17 @@ import { Variants } from './variants.js';
 type Optimizer = { learningRate: number; iterations_: number };
 type Apply = (this: Optimizer, gradients: Gradients) => void;
 
-/** The rate during a trace: a float32 that no setting will be. Optimizers use it and its negative. */
+/**
+ * The sentinel learning rate during a trace: a float32 that no real setting will equal. Optimizers
+ * make scalars of it and of its negative, and those become inputs.
+ */
 const TRACED_RATE = Math.fround(Math.PI * 1e-30);
 
 const variants = new Variants<Recording>({
   ignores: (_, field) => field === 'learningRate' || field === 'iterations_',
 });
 
-/** Takes over `applyGradients`, for each built-in optimizer. */
+/** Patches `applyGradients`, for each built-in optimizer. */
 export function interceptOptimizers(): void {
   for (const Class of BUILT_IN_OPTIMIZERS) {
     const prototype = Class.prototype as unknown as { applyGradients: Apply };

@@ -12,9 +12,9 @@ export type Results = (tf.Tensor | undefined)[];
 
 /** The tensors of a call. */
 export interface Operands {
-  /** Those that the function gets as arguments. */
+  /** The tensors that the function gets as arguments. */
   readonly args: readonly tf.Tensor[];
-  /** Those that it finds by itself, such as a layer's weights. It may assign the variables. */
+  /** The tensors that it reaches by itself, such as a layer's weights. It may assign variables. */
   readonly state?: readonly tf.Tensor[];
 }
 
@@ -25,7 +25,7 @@ export interface Recording {
   readonly inputs: number[];
   /** Whether each result exists. Those that do are the op's first outputs. */
   readonly results: boolean[];
-  /** For each further output, the position in the state of the variable that gets it. */
+  /** For each output after the results, the index in `state` of the variable it is assigned to. */
   readonly assigned: number[];
   /** The number of random draws, each of which needs a seed. */
   readonly draws: number;
@@ -34,7 +34,7 @@ export interface Recording {
 }
 
 interface RecordOptions {
-  /** Numbers that stand for the first arguments, wherever the function makes a scalar of one. */
+  /** Sentinel numbers for the first arguments. A scalar made from one becomes that argument. */
   readonly standIns?: number[];
   /** Leaves out what the function assigns to variables. */
   readonly dropsAssignments?: boolean;
@@ -84,7 +84,10 @@ export function record(
   });
 }
 
-/** Like {@link record}, but gives `null` for any error. Running the function plainly will tell it. */
+/**
+ * Like {@link record}, but returns `null` on any error. The caller then runs the function without
+ * recording, which throws the error again if it is a real one.
+ */
 export function tryToRecord(...call: Parameters<typeof record>): Recording | null {
   try {
     return record(...call);
@@ -93,7 +96,7 @@ export function tryToRecord(...call: Parameters<typeof record>): Recording | nul
   }
 }
 
-/** Does again what was recorded, on other operands of the same specs. */
+/** Repeats a recording on other operands of the same specs. */
 export function replay(
   backend: LazyBackend,
   { op, inputs, results, assigned }: Recording,
@@ -120,7 +123,7 @@ export function replay(
   return tensors;
 }
 
-/** Tells tensors of different specs apart, as part of a key. */
+/** The shapes and types of tensors, as part of a cache key. */
 export function specsKey(tensors: readonly tf.Tensor[]): string {
   let key = '';
   for (const { dataId, shape, dtype } of tensors)

@@ -6,8 +6,9 @@ import { Recordings } from './variants.js';
 export type TensorFunction = (tensors: tf.Tensor[]) => tf.Tensor[];
 
 /**
- * On a lazy backend, the function runs once for each list of specs, and later calls repeat its ops.
- * It must depend on nothing but its tensors. Call the result inside `tf.tidy`, with no tape on.
+ * On a lazy backend, `run` is traced once for each list of specs, and later calls replay its ops.
+ * It must depend on nothing but its tensors. Call the result inside `tf.tidy`, and outside any
+ * gradient.
  */
 export function reusable(run: TensorFunction): TensorFunction {
   const recordings = new Recordings<Recording>();

@@ -1,12 +1,12 @@
-// The policy of what is kept recorded, and for how long.
+// Decides which recordings are kept, and for how long.
 import * as tf from '@tensorflow/tfjs';
 import { graphCache } from '../graph-cache.js';
 import { Guard, type GuardRules } from './guard.js';
 
 /**
- * A recording has its object's settings compiled in, so each new setting costs a compile. An object
- * with more settings than this, such as a dropout layer on a schedule, runs plainly from then on.
- * Its numbers are then inputs of the program, and cost nothing to change.
+ * A recording has its object's settings compiled in, so each change of settings costs a compile. An
+ * object that goes through more variants than this, such as a dropout layer on a schedule, is no
+ * longer recorded. Its numbers are then inputs of the program, and cost nothing to change.
  */
 const MAX_VARIANTS = 4;
 
@@ -33,7 +33,7 @@ export interface Variant<Entry extends { length: number }> {
   readonly recordings: Recordings<Entry>;
 }
 
-/** Keeps the recordings of layers or optimizers, apart for each set of settings. */
+/** Keeps the recordings of layers or optimizers, separately for each set of settings. */
 export class Variants<Entry extends { length: number }> {
   readonly #rules: GuardRules;
   readonly #byObject = new WeakMap<object, Variant<Entry>[] | 'plain'>();
@@ -43,9 +43,10 @@ export class Variants<Entry extends { length: number }> {
   }
 
   /**
-   * The variant for the object's present settings and its tensors, unless it must run plainly.
+   * The variant for the object's present settings, and the tensors that the object holds. Returns
+   * `undefined` if the object must run without recording.
    *
-   * @param keepsRecording With too many settings, forgets the oldest instead of running plainly.
+   * @param keepsRecording With too many variants, forgets the oldest instead of giving up.
    */
   find(
     object: object,
