@@ -1,7 +1,7 @@
 // A snapshot copies each value once. The copies then move to the thread that writes them.
 import * as tf from '@tensorflow/tfjs';
 import type { NativeBackend } from '../backend/native/binding.js';
-import { LazyBackend } from '../trace/lazy/lazy-backend.js';
+import { lazyBackend } from '../trace/lazy/lazy-backend.js';
 
 /** The buffers that nothing but a snapshot refers to. */
 const ownBuffers = new WeakSet<ArrayBufferLike>();
@@ -41,7 +41,7 @@ function own<Values extends tf.TypedArray>(values: Values): Values {
 function readsIntoFreshArray({ dataId }: tf.Tensor): boolean {
   const engine = tf.engine();
   const backend = engine.state.tensorInfo.get(dataId)?.backend;
-  if (backend instanceof LazyBackend || backend === engine.registry.wasm) return true;
+  if (lazyBackend()?.storage.find(dataId) || backend === engine.registry.wasm) return true;
   // The native backend keeps the array that a tensor was made from, until an op needs it.
   return (
     backend === engine.registry.tensorflow &&
