@@ -32,10 +32,19 @@ export class ScalarReads {
     return new Promise((resolve) => this.#requests.push({ value, resolve }));
   }
 
+  /** A failure goes to those who asked for the values. */
   send(): void {
     const requests = this.#requests;
     if (requests.length === 0) return;
     this.#requests = [];
+    try {
+      this.#read(requests);
+    } catch (error) {
+      for (const { resolve } of requests) resolve(Promise.reject(error));
+    }
+  }
+
+  #read(requests: Request[]): void {
     if (requests.length === 1) {
       const [{ value, resolve }] = requests;
       resolve(this.#device.read(value.buffer, value.spec));
