@@ -1,4 +1,4 @@
-"""Reads each workload's folder twice with DataLoader and torchvision, and prints the paces of the second passes."""
+"""Reads each workload's folder twice with DataLoader and torchvision, and prints the paces of both passes."""
 
 import json
 import sys
@@ -39,8 +39,7 @@ def read_pass(loader):
 
 def measure(workload):
     loader = open_loader(workload)
-    read_pass(loader)
-    return read_pass(loader)
+    return [read_pass(loader), read_pass(loader)]
 
 
 print(json.dumps([measure(workload) for workload in json.loads(sys.argv[1])]))

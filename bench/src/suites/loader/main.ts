@@ -25,6 +25,14 @@ const FOLDERS = {
     size: 224,
     batchSize: 64,
   },
+  '1024×768 JPEG': {
+    width: 1024,
+    height: 768,
+    format: 'jpeg',
+    count: 512,
+    size: 224,
+    batchSize: 64,
+  },
   '1600×1200 JPEG': {
     width: 1600,
     height: 1200,
@@ -73,27 +81,31 @@ for (const [pictures, spec] of Object.entries(FOLDERS)) {
 
 // A process takes all workloads, since starting it takes longer than measuring one.
 const args = [JSON.stringify(workloads)];
-const [ours, theirs]: Pace[][][] = [[], []];
+/** By round, workload and pass. */
+const [ours, theirs]: Pace[][][][] = [[], []];
 for (let round = 0; round < ROUNDS; round++) {
   ours.push(await runJson(new URL('./measure.js', import.meta.url), args));
   theirs.push(await runPeer('torch_loader.py', args, VISION));
 }
 
 const rows = workloads.map(({ pictures, augment }, index) => {
-  const [[rate, peerRate], [busy, peerBusy]] = (['perSecond', 'threadMs'] as const).map((key) =>
+  const medians = (pass: number, key: keyof Pace): number[] =>
     [ours, theirs].map((rounds) =>
       percentile(
-        rounds.map((paces) => paces[index][key]),
+        rounds.map((paces) => paces[index][pass][key]),
         0.5,
       ),
-    ),
-  );
+    );
+  const [firstRate, peerFirstRate] = medians(0, 'perSecond');
+  const [rate, peerRate] = medians(1, 'perSecond');
+  const [busy, peerBusy] = medians(1, 'threadMs');
   return {
     pictures,
     augmented: augment ? 'yes' : 'no',
     'pictures/s': figure(rate),
     "torch's": figure(peerRate),
     speed: `${figure(rate / peerRate)}×`,
+    'first pass': `${figure(firstRate / peerFirstRate)}×`,
     'thread, a batch': duration(busy),
     "torch's thread": duration(peerBusy),
     share: figure(busy / peerBusy),

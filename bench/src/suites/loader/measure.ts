@@ -1,4 +1,4 @@
-// Reads each workload's folder twice, and prints the paces of the second passes. It needs Linux.
+// Reads each workload's folder twice, and prints the paces of both passes. It needs Linux.
 import { readFileSync } from 'node:fs';
 import { type BackendName, type ImageFolder, imageFolder, useBackend } from '@pkg/trainer';
 import * as tf from '@tensorflow/tfjs';
@@ -45,11 +45,10 @@ async function readPass(pictures: ImageFolder, epoch: number): Promise<Pace> {
 }
 
 await useBackend(process.env.BENCH_BACKEND as BackendName | undefined, { log() {} });
-const paces: Pace[] = [];
+const paces: Pace[][] = [];
 for (const workload of JSON.parse(process.argv[2])) {
   const pictures = await open(workload);
-  await readPass(pictures, 0);
-  paces.push(await readPass(pictures, 1));
+  paces.push([await readPass(pictures, 0), await readPass(pictures, 1)]);
   await pictures.close();
 }
 console.log(JSON.stringify(paces));

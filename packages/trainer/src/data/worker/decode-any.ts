@@ -3,7 +3,7 @@ import { messageOf } from '@pkg/shared/errors';
 import sharp from 'sharp';
 import { type DecodeJob, place } from './framing.js';
 import { readHeader } from './header.js';
-import { isSmall, resizeAndCrop } from './resize.js';
+import { cropAndResize, isSmall } from './resize.js';
 
 /** libjpeg's warnings about the files of some cameras, whose pixels are all there. */
 const HARMLESS =
@@ -31,14 +31,14 @@ async function attempt(
   // sharp is slow to give the upright size, which a large picture under `fit: 'fill'` does not
   // need.
   const header = framing.fit === 'fill' ? readHeader(file) : undefined;
-  const isLarge = header && !isSmall(header, place(framing, crop, header));
+  const isLarge = header && !isSmall(header);
   const size = isLarge ? header : (await picture.metadata()).autoOrient;
   const placement = place(framing, crop, size);
   picture.flatten({ background: 'white' }).toColourspace('srgb').raw();
-  if (isSmall(size, placement)) {
+  if (isSmall(size)) {
     const rgba = await picture.ensureAlpha().toBuffer();
     const decoded = Transformer.fromRgbaPixels(rgba, size.width, size.height);
-    return resizeAndCrop(decoded, size, placement);
+    return cropAndResize(decoded, size, placement);
   }
   // Resizing comes before cropping, because only then can a JPEG be decoded at a smaller scale.
   return picture

@@ -6,7 +6,7 @@ import { type DecodeJob, place, type Size } from './framing.js';
 import { readHeader } from './header.js';
 import { isPlainJpeg } from './plain-jpeg.js';
 import { isPlainPng, mayBeTransparent } from './plain-png.js';
-import { isSmall, resizeAndCrop } from './resize.js';
+import { cropAndResize, isSmall } from './resize.js';
 
 /**
  * The sample's bytes as grey or RGB, perhaps with an alpha channel that is to be ignored. Returns
@@ -28,9 +28,7 @@ async function attempt(
   plainChecksum: Uint32Array,
 ): Promise<Uint8Array | undefined> {
   const header = readHeader(file);
-  if (!header) return undefined;
-  const placement = place(framing, crop, header);
-  if (!isSmall(header, placement)) return undefined;
+  if (!header || !isSmall(header)) return undefined;
 
   const checksum = crc32(file);
   const isPng = header.format === 'png';
@@ -40,7 +38,7 @@ async function attempt(
 
   const picture = new Transformer(file);
   const opaque = isPng && mayBeTransparent(file) ? onWhite(picture, header) : picture;
-  return await resizeAndCrop(opaque, header, placement);
+  return await cropAndResize(opaque, header, place(framing, crop, header));
 }
 
 /** This must come before resizing, which would mix the hidden colours into the visible ones. */

@@ -23,7 +23,7 @@ export interface Crop {
   readonly across: number;
 }
 
-/** The whole picture is resized, and the sample is a region of the result. */
+/** The sample as a region of the whole picture, once that has been resized. */
 export interface Placement {
   readonly resized: Size;
   readonly region: Size & { readonly top: number; readonly left: number };

@@ -1,35 +1,60 @@
-// Resizes and crops small pictures, whichever decoder reads them. This filter gives the pixels that
+// Crops and resizes small pictures, whichever decoder reads them. This filter gives the pixels that
 // torchvision gives. sharp's would differ: it shifts a picture by half a pixel as it enlarges it.
 import { setImmediate } from 'node:timers/promises';
-import { FastResizeFilter, ResizeFit, type Transformer } from '@napi-rs/image';
+import { FastResizeFilter, ResizeFit, Transformer } from '@napi-rs/image';
 import type { Placement, Size } from './framing.js';
 
 /** Above this sharp is as quick, because it can decode a JPEG at a smaller scale. */
 const MAX_PIXELS = 2 ** 19;
-/** The whole picture is resized before it is cropped. sharp computes only the part that is kept. */
-const MAX_RESIZED_PIXELS = 2 ** 22;
 
 const GARBAGE_STEP_BYTES = 2 ** 22;
 let garbageBytes = 0;
 
-/** Whether a picture is one for {@link resizeAndCrop}. */
-export function isSmall(size: Size, { resized }: Placement): boolean {
-  return areaOf(size) <= MAX_PIXELS && areaOf(resized) <= MAX_RESIZED_PIXELS;
+/** Whether a picture is one for {@link cropAndResize}. */
+export function isSmall(size: Size): boolean {
+  return areaOf(size) <= MAX_PIXELS;
 }
 
 /** The sample's bytes, from an opaque picture of the given size. */
-export async function resizeAndCrop(
+export async function cropAndResize(
   picture: Transformer,
   size: Size,
   { resized, region }: Placement,
 ): Promise<Uint8Array> {
-  if (!isSameSize(size, resized))
-    picture.fastResize({ ...resized, filter: FastResizeFilter.Bilinear, fit: ResizeFit.Fill });
-  if (!isSameSize(resized, region))
-    picture.crop(region.left, region.top, region.width, region.height);
-  const pixels = picture.rawPixelsSync();
+  const [top, height] = spanOf(region.top, region.height, size.height / resized.height);
+  const [left, width] = spanOf(region.left, region.width, size.width / resized.width);
+  const box = { top, left, height, width };
+  const part = isSameSize(box, size) ? picture : cutOut(picture, size, box);
+  if (!isSameSize(box, region))
+    part.fastResize({
+      height: region.height,
+      width: region.width,
+      filter: FastResizeFilter.Bilinear,
+      fit: ResizeFit.Fill,
+    });
+  const pixels = part.rawPixelsSync();
   await reportGarbage(4 * areaOf(size));
   return pixels;
+}
+
+/** Scales a start and a length to whole pixels, of which there is at least one. */
+function spanOf(start: number, length: number, scale: number): [start: number, length: number] {
+  const scaled = Math.max(1, Math.round(length * scale));
+  return [Math.max(0, Math.round((start + length) * scale) - scaled), scaled];
+}
+
+/** A `Transformer` crops only after it has resized. So the part goes to a new one, as a PAM file. */
+function cutOut(picture: Transformer, size: Size, box: Placement['region']): Transformer {
+  const pixels = picture.rawPixelsSync();
+  const channels = pixels.length / areaOf(size);
+  const header = `P7\nWIDTH ${box.width}\nHEIGHT ${box.height}\nDEPTH ${channels}\nMAXVAL 255\nENDHDR\n`;
+  const rowBytes = channels * box.width;
+  const file = Buffer.allocUnsafe(header.length + box.height * rowBytes);
+  for (let y = 0, to = file.write(header); y < box.height; y++, to += rowBytes) {
+    const from = channels * ((box.top + y) * size.width + box.left);
+    pixels.copy(file, to, from, from + rowBytes);
+  }
+  return new Transformer(file);
 }
 
 /**
