@@ -479,6 +479,10 @@ model('a tensor that its last layer takes twice', [VECTOR], (x) => {
 
 const masked = (name, connect, traits) =>
   model(`a mask ${name}`, [TOKENS], connect, { tokens: true, ...traits });
+masked('beside an unmasked branch that a layer takes twice', (x) => {
+  const unmasked = chain(x, L.embedding({ inputDim: 4, outputDim: 3 }), lstm());
+  return L.concatenate().apply([unmasked, chain(x, embed(), lstm()), unmasked]);
+});
 masked('into an LSTM', (x) => chain(x, embed(), lstm()), {
   torch: skippingZeros('w[0][x.long()]', 'w[1:]'),
 });

@@ -70,7 +70,7 @@ function checkLayer(output: Symbolic, expected: Mask | undefined, actual: Mask |
         'the same model, and put the masked input of a merging layer first',
     );
   }
-  if (actual && !expected && !fitsInput(actual, output.inputs[0])) {
+  if (actual && !expected && !fitsInput(actual, inputsOf(output)[0])) {
     refuse(
       `apply the mask of ${actual.origin.sourceLayer.name}, which belongs to another sequence. ` +
         'Put a masking layer before this one, or leave out that mask',

@@ -1,5 +1,6 @@
-// Outside training, a model disposes of a tensor after its last use. It counts the layers that use
-// the tensor, but counts down for each use, so one that goes into a layer twice is disposed of early.
+// Outside training, a model disposes of a tensor after its last use. It starts from the number of
+// layers that take the tensor, but counts down for every use. So a tensor that one layer takes twice
+// is disposed of too early. The cure is to give that layer an alias for each use but one.
 import * as tf from '@tensorflow/tfjs';
 import { type MethodChange, withFields } from './method-changes.js';
 import { warnNotOnStock } from './reports.js';
@@ -27,8 +28,10 @@ function aliasRepeats(model: tf.LayersModel): void {
   const order = inRunningOrder(model.outputs, model.inputs);
   for (const [position, output] of order.entries()) {
     const inputs = inputsOf(output);
+    // The last use keeps the original, because a model computes a layer's inputs from last to first.
+    // In another order, the layers before this one could get other masks than on stock.
     const isRepeat = (input: tf.SymbolicTensor, index: number): boolean =>
-      inputs.indexOf(input) < index;
+      index < inputs.lastIndexOf(input);
     const repeats = inputs.filter(isRepeat);
     if (repeats.length === 0) continue;
     Object.assign(output, {
@@ -46,8 +49,9 @@ function aliasRepeats(model: tf.LayersModel): void {
 }
 
 /**
- * A model finds a value by the tensor's id, which the alias shares, and counts uses by its name. It
- * does not run an input layer, and never disposes of what a stateful one gave.
+ * A stand-in for an input, whose use does not count. It has the input's id, by which a model finds
+ * values, and a name of its own, by which a model counts uses. Its source is a stateful input layer,
+ * so the model neither computes it nor disposes of it.
  */
 function aliasOf(
   input: tf.SymbolicTensor,
