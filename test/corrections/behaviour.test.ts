@@ -107,6 +107,16 @@ describe.each(['cpu', 'wasm', ...(hasConda() ? ['tensorflow'] : [])])('on %s', (
   });
 });
 
+test.each(['ij,jk->iz', 'ij,jk->ii'])(
+  'einsum names the fault in the output of %s',
+  async (equation) => {
+    await useBackend('cpu', { log() {} });
+    expect(() => tf.einsum(equation, tf.ones([2, 3]), tf.ones([3, 2]))).toThrow(
+      `the output of '${equation}' may have only labels of its inputs`,
+    );
+  },
+);
+
 test.each(['abs', 'square', 'relu', 'step', 'exp', 'log1p', 'isNaN', 'isFinite'])(
   '%s of integers and booleans on WASM is as in plain JavaScript',
   async (op) => {

@@ -19,7 +19,7 @@ export function parseEquation(equation: string, ranks: number[]): Equation {
   ];
   const inputs = terms.map((term, index) => spell(term, hidden[index]));
   const fits = (labels: string[], index: number): boolean =>
-    labels.length === ranks[index] && new Set(labels).size === labels.length;
+    labels.length === ranks[index] && isDistinct(labels);
   if (inputs.length !== ranks.length || !inputs.every(fits)) {
     throw new SidelogError(
       'ERR_INVALID_ARGUMENT',
@@ -27,5 +27,16 @@ export function parseEquation(equation: string, ranks: number[]): Equation {
     );
   }
   const once = [...left].filter((label) => /\w/.test(label) && left.split(label).length === 2);
-  return { inputs, output: spell(right ?? `...${once.sort().join('')}`, Math.max(...hidden)) };
+  const output = spell(right ?? `...${once.sort().join('')}`, Math.max(...hidden));
+  if (!isDistinct(output) || !output.every((label) => inputs.flat().includes(label))) {
+    throw new SidelogError(
+      'ERR_INVALID_ARGUMENT',
+      `einsum: the output of '${equation}' may have only labels of its inputs, and each only once`,
+    );
+  }
+  return { inputs, output };
+}
+
+function isDistinct(labels: string[]): boolean {
+  return new Set(labels).size === labels.length;
 }
