@@ -472,6 +472,30 @@ each([BATCHES, [false, true], [false, true]], ([left, right], transposeA, transp
     );
 });
 add('dot', [[3], [3, 2]], tf.dot, 'a @ b');
+add(
+  'matMul of empty matrices',
+  [
+    [2, 0],
+    [0, 3],
+  ],
+  tf.matMul,
+  'a @ b',
+);
+add(
+  'fused.matMul of empty matrices',
+  [[2, 0], [0, 3], [3]],
+  (a, b, bias) => tf.fused.matMul({ a, b, bias }),
+  'a @ b + c',
+);
+add(
+  'mul of no rows by one',
+  [
+    [0, 2],
+    [1, 2],
+  ],
+  tf.mul,
+  'a * b',
+);
 add('outerProduct', [[3], [2]], tf.outerProduct, 'a.outer(b)');
 for (const [equation, ...shapes] of [
   ['ij,jk->ik', [2, 3], [3, 4]],
@@ -484,6 +508,8 @@ for (const [equation, ...shapes] of [
   ['...ij,...jk->...ki', [2, 1, 2, 3], [3, 3, 2]],
   ['ij,jk->ijk', [2, 1], [3, 2]],
   ['ij,ij->i', [2, 3], [2, 1]],
+  ['bi,bi->b', [0, 2], [1, 2]],
+  ['ab,bc->ac', [2, 1], [0, 3]],
   ['ij,k->ik', [2, 3], [4]],
   ['i,i->', [3], [3]],
   ['ijk->ki', [2, 3, 4]],

@@ -11,7 +11,9 @@ export function runKernel(name: string, inputs: object, attrs: object = {}): tf.
 /** Undoes a broadcast: adds up the axes along which a tensor of this shape was repeated. */
 export function sumTo(x: tf.Tensor, shape: number[]): tf.Tensor {
   if (tf.util.arraysEqual(x.shape, shape)) return x;
-  const axes = tf.backend_util.getReductionAxes(shape, x.shape);
+  // The stock `getReductionAxes` would miss an axis that was repeated 0 times.
+  const added = x.rank - shape.length;
+  const axes = [...x.shape.keys()].filter((axis) => x.shape[axis] !== shape[axis - added]);
   return tf.reshape(axes.length > 0 ? tf.sum(x, axes) : x, shape);
 }
 

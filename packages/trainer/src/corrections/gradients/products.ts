@@ -1,6 +1,6 @@
 import * as tf from '@tensorflow/tfjs';
 import { parseEquation } from '../einsum-equation.js';
-import { broadcast, sumTo } from '../shapes.js';
+import { broadcast, sizeOf, sumTo } from '../shapes.js';
 import { type Gradient, type Gradients, saving } from './gradient.js';
 
 /** The stock gradient fails when a batch of matrices is multiplied by a single matrix. */
@@ -16,7 +16,9 @@ const matMul: Gradient['pullBack'] = (dy, { a, b, bias }, attrs: tf.BatchMatMulA
     b() {
       // For one weight matrix, a single product does the sum over the batch too.
       const asRows = (x: tf.Tensor): tf.Tensor =>
-        b.rank === 2 && !transposeA ? tf.reshape(x, [-1, x.shape[x.rank - 1]]) : x;
+        b.rank === 2 && !transposeA
+          ? tf.reshape(x, [sizeOf(x.shape.slice(0, -1)), x.shape[x.rank - 1]])
+          : x;
       const [x, g] = [asRows(a), asRows(dy)];
       const db = transposeB
         ? tf.matMul(g, x, true, transposeA)
@@ -50,7 +52,7 @@ export const PRODUCTS: Gradients = {
       const sizes = labels.map((label) => dx.shape[shared.indexOf(label)] ?? 1);
       const summed = sumTo(
         tf.reshape(dx, sizes),
-        sizes.map((size, axis) => Math.min(size, shape[axis])),
+        sizes.map((size, axis) => (shape[axis] === 1 ? 1 : size)),
       );
       return broadcast(summed, shape);
     });

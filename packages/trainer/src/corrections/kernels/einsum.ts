@@ -21,6 +21,9 @@ function arrange({ x, labels }: Term<tf.Tensor>, order: string[]): tf.Tensor {
 
 function multiply(a: Term<tf.Tensor>, b: Term<tf.Tensor>, contraction: Contraction): tf.Tensor {
   const { batch, summed, rows, columns, sizesOf } = contraction;
+  const shape = sizesOf([...batch, ...rows, ...columns]);
+  // `tf.broadcastTo` cannot turn a length of 1 into 0.
+  if (a.x.size * b.x.size === 0) return tf.zeros(shape, tf.upcastType(a.x.dtype, b.x.dtype));
   const asMatrices = (term: Term<tf.Tensor>, groups: string[][]): tf.Tensor =>
     tf.reshape(
       tf.broadcastTo(arrange(term, groups.flat()), sizesOf(groups.flat())),
@@ -30,5 +33,5 @@ function multiply(a: Term<tf.Tensor>, b: Term<tf.Tensor>, contraction: Contracti
     asMatrices(a, [batch, rows, summed]),
     asMatrices(b, [batch, summed, columns]),
   );
-  return tf.reshape(x, sizesOf([...batch, ...rows, ...columns]));
+  return tf.reshape(x, shape);
 }

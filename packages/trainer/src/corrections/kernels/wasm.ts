@@ -30,8 +30,12 @@ function onHostFor(types: tf.DataType[], names: string): Kernels {
   return Object.fromEntries(names.split(' ').map((name) => [name, onHostIf(name, isWrong)]));
 }
 
-/** WASM's own refuses these types. */
-const { BatchMatMul: matMul } = onHostFor(['int32', 'bool'], 'BatchMatMul');
+/** WASM's own refuses other types, and leaves the product of empty matrices uninitialised. */
+function isWasmProduct({ inputs: { a, b } }: Call): boolean {
+  return [a, b].every(({ dtype, size }) => dtype === 'float32' && size > 0);
+}
+
+const matMul = onHostIf('BatchMatMul', (call) => !isWasmProduct(call));
 
 export const WASM: Kernels = {
   // These are missing.
@@ -74,7 +78,7 @@ export const WASM: Kernels = {
   // The stock ones are plain loops, many times slower than building them from other ops.
   [CONV_2D.input]: (call, stock) => SHARED[CONV_2D.input](call, stock) ?? conv2dBackpropInput(call),
   BatchMatMul: (call, stock) =>
-    (call.inputs.a.dtype === 'float32' ? bySingleMatrices(call) : undefined) ?? matMul(call, stock),
+    (isWasmProduct(call) ? bySingleMatrices(call) : undefined) ?? matMul(call, stock),
 
   // The stock cast to bool keeps the lowest byte of the integer part, so 0.5 and 256 become false.
   Cast: ({ inputs: { x }, attrs }) =>
@@ -88,11 +92,13 @@ export const WASM: Kernels = {
 
   // The stock one skips the bias and the activation, unless both inputs are single, untransposed
   // matrices.
-  _FusedMatMul({ inputs, attrs }) {
+  _FusedMatMul(call) {
+    const { inputs, attrs } = call;
     const { a, b } = inputs;
     const { transposeA, transposeB } = attrs as tf.BatchMatMulAttrs;
     const isPlain = a.shape[0] === 1 && b.shape[0] === 1 && !transposeA && !transposeB;
-    if (isPlain && hasAtMostChannelBias(inputs, b.shape[2] as number)) return undefined;
+    if (isPlain && isWasmProduct(call) && hasAtMostChannelBias(inputs, b.shape[2] as number))
+      return undefined;
     return tf.tidy(() => finishFused(runKernel('BatchMatMul', { a, b }, attrs), inputs, attrs));
   },
 
