@@ -1,7 +1,7 @@
 // A snapshot copies each value once. The copies then move to the thread that writes them.
 import * as tf from '@tensorflow/tfjs';
 import type { NativeBackend } from '../backend/native/binding.js';
-import { lazyBackend } from '../trace/lazy/lazy-backend.js';
+import { LazyBackend } from '../trace/lazy/lazy-backend.js';
 
 /** The buffers that nothing but a snapshot refers to. */
 const ownBuffers = new WeakSet<ArrayBufferLike>();
@@ -41,10 +41,11 @@ function own<Values extends tf.TypedArray>(values: Values): Values {
 function readsIntoFreshArray({ dataId }: tf.Tensor): boolean {
   const engine = tf.engine();
   const backend = engine.state.tensorInfo.get(dataId)?.backend;
-  if (lazyBackend()?.storage.find(dataId) || backend === engine.registry.wasm) return true;
+  if (backend instanceof LazyBackend || backend === engine.registry.wasm) return true;
+  if (backend !== engine.registry.tensorflow) return false;
+  // Most tensors are in the lazy backend inside the native one, and `get` would move them here.
+  const { tensorMap } = backend as NativeBackend;
+  if (!tensorMap.has(dataId)) return true;
   // The native backend keeps the array that a tensor was made from, until an op needs it.
-  return (
-    backend === engine.registry.tensorflow &&
-    !(backend as NativeBackend).tensorMap.get(dataId).values
-  );
+  return !tensorMap.get(dataId).values;
 }

@@ -16,12 +16,13 @@ test.each(BACKENDS)('on %s, a snapshot has values of its own', async (backend) =
   }
 });
 
-test.runIf(hasConda())(
-  'on native TensorFlow, it copies a weight once and leaves it there',
-  async () => {
+test.runIf(hasConda()).each(['tensorflow', 'cpu'])(
+  'it copies a weight once and leaves it on native TensorFlow, while the backend is %s',
+  async (backend) => {
     await useBackend('tensorflow', { log() {} });
     const layer = tf.layers.dense({ units: 100 });
     const output = layer.apply(tf.ones([100, 100]));
+    await tf.setBackend(backend);
     const moves = vi.spyOn(tf.engine(), 'moveData');
     const copies = vi.spyOn(Float32Array.prototype, 'slice');
     onTestFinished(() => void vi.restoreAllMocks());
