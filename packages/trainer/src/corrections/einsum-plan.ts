@@ -7,7 +7,10 @@ export interface Term<Operand extends { shape: number[] }> {
   labels: string[];
 }
 
-/** The product of two terms as a batch of matrix products. Labels that it lacks are summed first. */
+/**
+ * The product of two terms, as a batch of matrix products. A term must first be summed over any of
+ * its labels that are in none of these four groups.
+ */
 export interface Contraction {
   /** The labels of both terms that the result has too. */
   batch: string[];
@@ -53,9 +56,9 @@ function contractionOf<Operand extends { shape: number[] }>(
 ): Contraction {
   const shared = a.labels.filter((label) => b.labels.includes(label));
   const isOwn = (label: string): boolean => !shared.includes(label) && needed.includes(label);
-  const sizeOf = (label: string): number =>
-    [a, b].map(({ x, labels }) => x.shape[labels.indexOf(label)] ?? 1).find((size) => size !== 1) ??
-    1;
+  const sizeIn = ({ x, labels }: Term<Operand>, label: string): number =>
+    x.shape[labels.indexOf(label)] ?? 1;
+  const sizeOf = (label: string): number => sizeIn(sizeIn(a, label) === 1 ? b : a, label);
   return {
     batch: shared.filter((label) => needed.includes(label)),
     summed: shared.filter((label) => !needed.includes(label)),

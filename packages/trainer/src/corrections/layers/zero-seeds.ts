@@ -5,9 +5,9 @@ export const ZERO_SEEDS: MethodChange[] = [
   {
     classes: ['RandomNormal', 'TruncatedNormal', 'VarianceScaling', 'Orthogonal'],
     method: 'apply',
-    reason: 'Normal draws take a seed of 0 for none',
+    reason: 'A draw from a normal distribution ignores a seed of 0',
     run(stock, initializer: { seed?: number }, shape: tf.Shape, dtype?: tf.DataType) {
-      // Every seed is turned into text before it is used.
+      // The generators turn every seed into text, so '0' is the same seed, but it is not falsy.
       const seeded = initializer.seed === 0 ? withFields(initializer, { seed: '0' }) : initializer;
       return stock(seeded, shape, dtype);
     },

@@ -10,7 +10,7 @@ const MAX_PIXELS = 2 ** 19;
 const GARBAGE_STEP_BYTES = 2 ** 22;
 let garbageBytes = 0;
 
-/** Whether a picture is one for {@link cropAndResize}. */
+/** Whether {@link cropAndResize} resizes a picture of this size. sharp resizes larger ones. */
 export function isSmall(size: Size): boolean {
   return areaOf(size) <= MAX_PIXELS;
 }
@@ -37,13 +37,16 @@ export async function cropAndResize(
   return pixels;
 }
 
-/** Scales a start and a length to whole pixels, of which there is at least one. */
+/** Maps a span of the resized picture to whole pixels of the original, at least one. */
 function spanOf(start: number, length: number, scale: number): [start: number, length: number] {
   const scaled = Math.max(1, Math.round(length * scale));
   return [Math.max(0, Math.round((start + length) * scale) - scaled), scaled];
 }
 
-/** A `Transformer` crops only after it has resized. So the part goes to a new one, as a PAM file. */
+/**
+ * A `Transformer` can crop only after it has resized. So this copies the box into a PAM file, which
+ * is raw pixels after a text header, and opens that.
+ */
 function cutOut(picture: Transformer, size: Size, box: Placement['region']): Transformer {
   const pixels = picture.rawPixelsSync();
   const channels = pixels.length / areaOf(size);

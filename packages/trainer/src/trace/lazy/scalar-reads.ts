@@ -10,6 +10,7 @@ const DTYPES = ['float32', 'int32', 'bool'] as const;
 interface Request {
   readonly value: Value;
   readonly resolve: (values: tf.TypedArray | Promise<tf.TypedArray>) => void;
+  readonly reject: (error: unknown) => void;
 }
 
 /** Batches the scalar reads of one turn of the event loop into one read from the device. */
@@ -29,10 +30,10 @@ export class ScalarReads {
 
   /** The value must keep its buffer until {@link send} has been called. */
   add(value: Value): Promise<tf.TypedArray> {
-    return new Promise((resolve) => this.#requests.push({ value, resolve }));
+    return new Promise((resolve, reject) => this.#requests.push({ value, resolve, reject }));
   }
 
-  /** A failure goes to those who asked for the values. */
+  /** Starts the pending reads. If that fails, their promises reject. */
   send(): void {
     const requests = this.#requests;
     if (requests.length === 0) return;
@@ -40,7 +41,7 @@ export class ScalarReads {
     try {
       this.#read(requests);
     } catch (error) {
-      for (const { resolve } of requests) resolve(Promise.reject(error));
+      for (const { reject } of requests) reject(error);
     }
   }
 
