@@ -2,9 +2,9 @@
 export type Mode = 'min' | 'max';
 
 const LOWER_IS_BETTER =
-  /loss|error|perplexity|mse|mae|(?<![a-z])(mape|nll|ppl|[wc]er|err)(?![a-z])/i;
+  /loss|error|perplexity|cross[_ -]?entropy|mse|mae|(?<![a-z])(mape|nll|ppl|bp[bc]|[wc]er|err)(?![a-z])/i;
 const HIGHER_IS_BETTER =
-  /acc(?!um)|auc|f1|precision|recall|(?<!prev)iou|bleu|psnr|ssim|(?<![a-z])(m?a[pr]|top[_@-]?(\d+|k))(?![a-z])/i;
+  /acc(?!um)|auc|auroc|f1|precision|recall|(?<!prev)iou|bleu|psnr|ssim|(?<![a-z])(m?a[pr]|auprc?|dice|top[_@-]?(\d+|k))(?![a-z])/i;
 /** Matches a per-class metric such as `f1/cat`. The class name must not decide the mode. */
 const OF_ONE_CLASS = /(^|\/)(precision|recall|f1|auc|AP)\//;
 
