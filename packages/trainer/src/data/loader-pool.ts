@@ -38,10 +38,16 @@ export class LoaderPool {
   }
 
   /** The number of samples. */
-  count(): Promise<number> {
-    return this.#pool.run(undefined, { name: 'count' }).catch((cause) => {
-      throw this.#failure(`cannot open ${this.#module}`, cause);
-    });
+  async count(): Promise<number> {
+    try {
+      return await this.#pool.run(undefined, { name: 'count' });
+    } catch (cause) {
+      if (Object(cause).name === 'DataCloneError')
+        throw this.#failure('the option data cannot be copied to a worker', cause);
+      const isUncompiled = /Unknown file extension "\.[cm]?ts"/.test(messageOf(cause));
+      const hint = isUncompiled ? ' (compile it, or write it in JavaScript)' : '';
+      throw this.#failure(`cannot open ${this.#module}${hint}`, cause);
+    }
   }
 
   async makeBatch(task: Task): Promise<Record<string, StackedColumn>> {

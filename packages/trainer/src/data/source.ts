@@ -1,7 +1,6 @@
 import { SidelogError } from '@pkg/shared/errors';
-import { describe } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
-import { tensorsIn } from '../step/tensors.js';
+import { outline, tensorsIn } from '../step/tensors.js';
 import { inOrder } from './in-order.js';
 import { LOOK_AHEAD } from './look-ahead.js';
 
@@ -111,10 +110,11 @@ function iterate(
   if (Symbol.asyncIterator in Object(batches)) return batches as AsyncIterable<unknown>;
   if (Symbol.iterator in Object(batches))
     return inOrder(batches as Iterable<unknown>, LOOK_AHEAD, discard);
-  const hint = batches instanceof Promise ? '; await it first' : '';
+  const batchHint = tensorsIn(batches).length > 0 ? '; put a single batch in a list' : '';
+  const hint = batches instanceof Promise ? '; await it first' : batchHint;
   throw new SidelogError(
     'ERR_INVALID_DATA',
-    `Data must be an arrayDataset, a loader, an iterable, a tf.data.Dataset or a function that returns one of the last two; got ${describe(batches)}${hint}`,
+    `Data must be an arrayDataset, a loader, an iterable, a tf.data.Dataset or a function that returns one of the last two; got ${outline(batches)}${hint}`,
   );
 }
 

@@ -207,6 +207,19 @@ test('refuses what is no module of samples', async () => {
   await expect(dataLoader({ length: 1 }, options)).rejects.toThrow(/path or URL of a module/);
 });
 
+test('says that data with a function in it cannot reach the workers', async () => {
+  await expect(loaderOf('{}', { batchSize: 1, data: { transform() {} } })).rejects.toMatchObject({
+    code: 'ERR_INVALID_DATA',
+    message: expect.stringMatching(/the option data cannot be copied to a worker: transform/),
+  });
+});
+
+test.skipIf(process.features.typescript)('says what to do with a TypeScript module', async () => {
+  const path = join(scratchDir(), 'samples.mts');
+  writeFileSync(path, 'export const length: number = 1;');
+  await expect(dataLoader(path, { batchSize: 1 })).rejects.toThrow(/compile it, or write it in/);
+});
+
 test('a program ends by itself in the middle of a pass', async () => {
   const path = moduleOf('export const length = 1e6; export const sample = (x) => ({ x });');
   const { code, stdout } = await runScript(

@@ -95,6 +95,7 @@ test.each([
     /needs stepsPerEpoch/,
   ],
   [{}, { train: { x: 1 } }, /Data must be an arrayDataset/],
+  [{}, { train: { x: tf.ones([2]) } }, /got { x: float32\[2\] }; put a single batch in a list/],
   [
     { hooks: [{ type: 'EarlyStoppingHook', monitor: 'los', mode: 'min' }] },
     data,
