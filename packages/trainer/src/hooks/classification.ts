@@ -17,6 +17,7 @@ import {
   confusionRows,
   heatMap,
   markdownTable,
+  mistakeRows,
 } from '../metrics/report-views.js';
 import type { AnyContext, StepContext, TensorBatch } from '../runner/context.js';
 import { type HookOptions, priorityOption } from '../runner/hook.js';
@@ -99,6 +100,13 @@ export class ClassificationHook<Batch = TensorBatch, Out = Outputs> {
     return context.afterRead(reading, (read, { valSet }) => {
       const answers = { ...(read as Record<'scores' | 'labels', Shaped>), areLogits: !!logits };
       const classCount = classCountOf(answers);
+      const nameCount = this.#options.classes?.length ?? 0;
+      if (nameCount > classCount) {
+        throw new SidelogError(
+          'ERR_INVALID_OPTION',
+          `ClassificationHook: the option classes has ${nameCount} names, but the scores have ${classCount} classes`,
+        );
+      }
       const keepsScores = this.#options.auc ?? classCount <= MAX_CLASSES.auc;
       const tally = this.#tallies.get(valSet) ?? emptyTally(classCount, keepsScores);
       this.#tallies.set(valSet, tally);
@@ -147,8 +155,12 @@ function show(context: AnyContext, set: string | undefined, report: Classificati
   const tagOf = (name: string): string => `${metricKey(set, name)}/${mode}`;
   safeLogging('ClassificationHook', (line) => logger.warn(line))(() => {
     writer.text(tagOf('classes'), markdownTable(classRows(report)), iter);
-    writer.image(tagOf('confusion_map'), heatMap(confusion), iter, { range: [0, 255] });
-    if (classes.length <= MAX_CLASSES.confusionTable)
-      writer.text(tagOf('confusion'), markdownTable(confusionRows(report)), iter);
+    writer.image(tagOf('confusion_map'), heatMap(confusion), iter, {
+      range: [0, 255],
+      description:
+        'A row for each true class and a column for each guess, in the order of the text `classes`.',
+    });
+    const rowsOf = classes.length <= MAX_CLASSES.confusionTable ? confusionRows : mistakeRows;
+    writer.text(tagOf('confusion'), markdownTable(rowsOf(report)), iter);
   });
 }

@@ -5,6 +5,7 @@ const SCORE_KEYS = ['precision', 'recall', 'f1', 'auc'] as const;
 /** The side of the heat map in pixels, unless it has more classes than that. */
 const HEAT_MAP_SIDE = 320;
 const DARKEST = [8, 48, 107];
+const MAX_MISTAKES = 50;
 
 /** A row of headings, and a row for each class. */
 export function classRows({ classes, metrics }: ClassificationReport): string[][] {
@@ -25,6 +26,25 @@ export function confusionRows({ classes, confusion = [] }: ClassificationReport)
   return [
     ['true ↓ guessed →', ...names],
     ...confusion.map((counts, truth) => [names[truth], ...counts.map(String)]),
+  ];
+}
+
+/** The commonest mistakes, for a confusion matrix that is too large to read as a table. */
+export function mistakeRows({ classes, confusion = [] }: ClassificationReport): string[][] {
+  const mistakes: { truth: number; guess: number; count: number }[] = [];
+  for (const [truth, counts] of confusion.entries()) {
+    counts.forEach((count, guess) => {
+      if (count > 0 && guess !== truth) mistakes.push({ truth, guess, count });
+    });
+  }
+  const commonest = mistakes.sort((a, b) => b.count - a.count).slice(0, MAX_MISTAKES);
+  return [
+    ['true', 'guessed', 'samples'],
+    ...commonest.map(({ truth, guess, count }) => [
+      classes[truth].name,
+      classes[guess].name,
+      String(count),
+    ]),
   ];
 }
 

@@ -93,6 +93,26 @@ test('each set has its report, which TensorBoard gets with the class names as pl
   ]);
 });
 
+test('with many classes, TensorBoard gets the commonest mistakes by name', async () => {
+  const classes = Array.from({ length: 100 }, (_, index) => `kind${index}`);
+  const guesses = tf.oneHot([1, 99, 99, 5], 100).cast('float32');
+  const workDir = scratchDir();
+  const batch = { logits: guesses, y: tf.tensor([0, 70, 70, 5]) };
+  await judge(new ClassificationHook({ classes }), [batch], { workDir });
+  const texts = await logged(workDir, 'text');
+  expect(texts['confusion/test'][0][1].split('\n').slice(2)).toEqual([
+    '| kind70 | kind99 | 2 |',
+    '| kind0 | kind1 | 1 |',
+  ]);
+});
+
+test('more names than classes are refused, since they may be shifted', async () => {
+  const hook = new ClassificationHook({ classes: ['background', 'a', 'b', 'c'] });
+  await expect(judge(hook, [{ logits: tf.tensor(logits), y: tf.tensor(labels) }])).rejects.toThrow(
+    /classes has 4 names, but the scores have 3 classes/,
+  );
+});
+
 test.each([
   [
     'max',
