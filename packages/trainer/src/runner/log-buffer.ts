@@ -2,6 +2,7 @@ import { SidelogError } from '@pkg/shared/errors';
 import * as tf from '@tensorflow/tfjs';
 import { BATCH_WEIGHT, checkBatchWeight } from '../step/batch-weight.js';
 import { isScalar, release, retain } from '../step/tensors.js';
+import { isPerplexity } from './perplexity.js';
 import type { Picture } from './visualization-buffer.js';
 
 /** How many values of a key {@link LogBuffer.mean} can look back on. */
@@ -12,8 +13,6 @@ const HISTORY = 1000;
  */
 const MAX_UNREAD_ROWS = 200;
 const HOST_BACKENDS = ['tensorflow', 'wasm'];
-/** The perplexity of several batches is the exponential of their mean loss: their geometric mean. */
-const GEOMETRIC = /(^|[^a-z])(perplexity|ppl)$/i;
 
 /** Means of numbers, and the newest of strings. */
 export type LogValues = Record<string, number | string>;
@@ -68,7 +67,7 @@ export function addTo(totals: Totals, key: string, value: number | string, weigh
     const [sum, earlier] = total;
     total[1] += weight;
     // For a geometric mean too, the stored sum divided by the weight is the mean.
-    total[0] = GEOMETRIC.test(key)
+    total[0] = isPerplexity(key)
       ? total[1] * (sum / earlier) ** (earlier / total[1]) * value ** (weight / total[1])
       : sum + value * weight;
   } else totals[key] = [value * weight, weight];
