@@ -1,3 +1,4 @@
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DeleteObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { hasConda, Minio, runScript, scratchDir } from '@pkg/harness';
@@ -56,6 +57,10 @@ test.runIf(hasConda())('checkpoints and saved models are found and loaded in S3'
 
   const exported = scratchDir();
   await model.save(exported);
+  // The converter names its weight files like this.
+  const [json, shard] = [join(exported, 'model.json'), 'group1-shard1of1.bin'];
+  renameSync(join(exported, 'weights.bin'), join(exported, shard));
+  writeFileSync(json, readFileSync(json, 'utf8').replace('weights.bin', shard));
   await push(exported, `s3://${Bucket}/export`);
   for (const source of [
     await findCheckpoint(s3Dir),
@@ -65,6 +70,7 @@ test.runIf(hasConda())('checkpoints and saved models are found and loaded in S3'
     const fresh = build();
     await loadWeights(fresh, source, { strict: true });
     expect(weightsOf(fresh)).toEqual(weightsOf(model));
+    expect(weightsOf(await loadCheckpointModel(source))).toEqual(weightsOf(model));
   }
 
   const keyOf = (iter, name) => ({ Bucket, Key: `runs/a/checkpoints/iter-0000000${iter}/${name}` });

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFile } from 'node:fs/promises';
 import { messageOf, SidelogError } from '@pkg/shared/errors';
+import { isEventFileName } from '@pkg/shared/event-files';
 import { parseOptions } from '@pkg/shared/options';
 import { describe, printable } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
@@ -14,6 +15,7 @@ import {
   METADATA,
   MODEL,
   newestFirst,
+  STATE,
   WEIGHTS,
 } from './format.js';
 import {
@@ -23,6 +25,7 @@ import {
   toPlace,
   withFolder,
   within,
+  withModelSource,
 } from './places.js';
 
 const schema = v.strictObject(readEntries);
@@ -64,7 +67,7 @@ export async function findCheckpoint(
 }
 
 /**
- * Loads a checkpoint's model on any backend, from the disk or S3.
+ * Loads a checkpoint's model, or a saved one, on any backend, from the disk or S3.
  *
  * @throws `ERR_DAMAGED_CHECKPOINT` if its files do not match its manifest.
  */
@@ -74,11 +77,11 @@ export async function loadCheckpointModel(
 ): Promise<tf.LayersModel> {
   parseOptions('loadCheckpointModel', schema, options);
   const place = toPlace('loadCheckpointModel', checkpoint);
-  const isNeeded = (name: string): boolean => [MANIFEST, MODEL, WEIGHTS].includes(name);
-  const artifacts = await withFolder(place, options, isNeeded, async (folder) => {
-    // The two files of the model may have been copied out by themselves.
-    if (!existsSync(join(folder, MANIFEST))) return readSavedModel(place, join(folder, MODEL));
-    const [topology, weights] = await readFiles(place, folder, [MODEL, WEIGHTS]);
+  // A saved model's weight files may have any names.
+  const isNeeded = (name: string): boolean => name !== STATE && !isEventFileName(name);
+  const artifacts = await withModelSource(place, options, isNeeded, async (source) => {
+    if (!source.isCheckpoint) return readSavedModel(place, source.modelFile);
+    const [topology, weights] = await readFiles(place, source.folder, [MODEL, WEIGHTS]);
     if (!topology || !weights) throw noCheckpoint(place, 'holds no model, only variables');
     const json: tf.io.ModelJSON = JSON.parse(topology.toString());
     const specs = tf.io.getWeightSpecs(json.weightsManifest);
@@ -94,25 +97,44 @@ export async function loadCheckpointModel(
   });
 }
 
-/** The `metadata` of the run that saved a checkpoint, with the `classes` of its data if that had any. */
+/**
+ * The `metadata` of the run that saved a checkpoint, with the `classes` of its data if that had any.
+ * For a saved model, it is the model's user-defined metadata.
+ */
 export async function loadMetadata<Metadata = Record<string, unknown>>(
   checkpoint: string | URL,
   options: ReadOptions = {},
 ): Promise<Metadata> {
   parseOptions('loadMetadata', schema, options);
   const place = toPlace('loadMetadata', checkpoint);
-  const isNeeded = (name: string): boolean => name === MANIFEST || name === METADATA;
-  return withFolder(place, options, isNeeded, async (folder) => {
-    if (!existsSync(join(folder, MANIFEST))) throw nothingIn(place);
+  const isNeeded = (name: string): boolean => /\.json$/i.test(name);
+  return withModelSource(place, options, isNeeded, async ({ folder, modelFile, isCheckpoint }) => {
+    if (!isCheckpoint) {
+      const json = await readModelFile(place, modelFile, readJson);
+      return (json.userDefinedMetadata ?? {}) as Metadata;
+    }
     const [metadata] = await readFiles(place, folder, [METADATA]);
     return JSON.parse(metadata?.toString() ?? '{}');
   });
 }
 
 /** A model as `model.save` writes it. `place` is what the user called it. */
-export async function readSavedModel(place: string, file: string): Promise<tf.io.ModelArtifacts> {
+export function readSavedModel(place: string, file: string): Promise<tf.io.ModelArtifacts> {
+  return readModelFile(place, file, readModelFiles);
+}
+
+async function readJson(file: string): Promise<tf.io.ModelJSON> {
+  return JSON.parse(new TextDecoder().decode(await readFile(file)));
+}
+
+/** Reads a saved model's JSON file with `read`, and names the model in any error. */
+async function readModelFile<Result>(
+  place: string,
+  file: string,
+  read: (file: string) => Promise<Result>,
+): Promise<Result> {
   if (!existsSync(file)) throw nothingIn(place);
-  return readModelFiles(file).catch((cause) => {
+  return read(file).catch((cause) => {
     const message = `The model in ${place} cannot be read: ${messageOf(cause)}`;
     throw new SidelogError('ERR_DAMAGED_CHECKPOINT', printable(message), { cause });
   });

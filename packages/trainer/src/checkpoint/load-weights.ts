@@ -1,5 +1,3 @@
-import { existsSync } from 'node:fs';
-import { basename, join } from 'node:path';
 import { SidelogError } from '@pkg/shared/errors';
 import { isEventFileName } from '@pkg/shared/event-files';
 import { callback, parseOptions } from '@pkg/shared/options';
@@ -9,10 +7,9 @@ import * as v from 'valibot';
 import { classesOf } from '../data/source.js';
 import { assignValues } from '../step/tensors.js';
 import { isTrainee, type Variables, type Weight, WeightSet } from '../step/weights.js';
-import { MANIFEST, MODEL } from './format.js';
 import { rememberClasses } from './known-classes.js';
 import { firstWhole, loadMetadata, readSavedModel } from './load-model.js';
-import { type ReadOptions, readEntries, toPlace, withFolder } from './places.js';
+import { type ReadOptions, readEntries, toPlace, withModelSource } from './places.js';
 import { pairByName } from './weight-names.js';
 
 /** The options of {@link loadWeights}. */
@@ -122,15 +119,11 @@ function readSource(
   place: string,
   options: ReadOptions,
 ): Promise<{ weights: Stored[]; metadata: unknown }> {
-  const file = /\.json$/i.test(place) ? basename(place) : undefined;
-  const parent = file ? place.slice(0, -file.length) : place;
   // Skips event files, in case the user gave a whole run's directory by mistake.
   const isNeeded = (name: string): boolean => !isEventFileName(name);
-  return withFolder(parent, options, isNeeded, async (folder) => {
-    const isCheckpoint =
-      [MODEL, MANIFEST].includes(file ?? MODEL) && existsSync(join(folder, MANIFEST));
+  return withModelSource(place, options, isNeeded, async ({ folder, modelFile, isCheckpoint }) => {
     if (!isCheckpoint) {
-      const artifacts = await readSavedModel(place, join(folder, file ?? MODEL));
+      const artifacts = await readSavedModel(place, modelFile);
       return { weights: await decode(artifacts), metadata: artifacts.userDefinedMetadata };
     }
     const { readCheckpoint } = await import('./worker/files.js');

@@ -1,7 +1,8 @@
 // Lets checkpoints and saved models be read from the disk and from S3 alike.
+import { existsSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { list, pull } from '@pkg/s3-sync';
 import { SidelogError } from '@pkg/shared/errors';
@@ -9,7 +10,7 @@ import { describe } from '@pkg/shared/text';
 import * as v from 'valibot';
 import { connectionOf, type S3Options } from '../run-directory/place.js';
 import { folderNames } from './folder.js';
-import { FOLDER, MANIFEST } from './format.js';
+import { FOLDER, MANIFEST, MODEL } from './format.js';
 
 /** What every function that reads a checkpoint takes. */
 export interface ReadOptions {
@@ -70,4 +71,28 @@ export async function withFolder<Result>(
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
+}
+
+/** A checkpoint or a saved model, on disk. */
+export interface ModelSource {
+  folder: string;
+  /** The path of the model's JSON file. */
+  modelFile: string;
+  isCheckpoint: boolean;
+}
+
+/** As {@link withFolder}, for a checkpoint or saved model that is named by its folder or JSON file. */
+export function withModelSource<Result>(
+  place: string,
+  options: ReadOptions,
+  isNeeded: (name: string) => boolean,
+  use: (source: ModelSource) => Promise<Result>,
+): Promise<Result> {
+  const file = /\.json$/i.test(place) ? basename(place) : undefined;
+  const parent = file ? place.slice(0, -file.length) : place;
+  const name = file ?? MODEL;
+  return withFolder(parent, options, isNeeded, (folder) => {
+    const isCheckpoint = [MODEL, MANIFEST].includes(name) && existsSync(join(folder, MANIFEST));
+    return use({ folder, modelFile: join(folder, name), isCheckpoint });
+  });
 }

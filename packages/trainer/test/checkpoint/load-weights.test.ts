@@ -197,3 +197,16 @@ test('a model that comes from a checkpoint is not evaluated on classes that are 
     await expect(evaluate(each)).rejects.toThrow(/class 0 is 'bee' .* but 'ant' to the model/);
   expect(await evaluate(partly)).toHaveProperty('loss');
 });
+
+test('a model and its metadata load from whatever loadWeights takes', async () => {
+  const model = await loadCheckpointModel(checkpoint);
+  const folder = await saved(model);
+  await model.save(join(folder, 'other.json'));
+  const files = [`${checkpoint}/model.json`, `${folder}/model.json`, `${folder}/other.json`];
+  for (const source of [folder, ...files]) {
+    expect(weightsOf(await loadCheckpointModel(source))).toEqual(weightsOf(model));
+    expect(await loadMetadata(source)).toEqual(metadata);
+  }
+  expect(await loadMetadata(await saved(noisyModel()))).toEqual({});
+  await expect(loadMetadata(trained.workDir)).rejects.toThrow(/findCheckpoint finds/);
+});
