@@ -47,9 +47,9 @@ export class BatchPlan {
     }
   }
 
-  batchCount(worldSize: number): number {
-    const { batchSize, dropLast } = this.#options;
-    return (dropLast ? Math.floor : Math.ceil)(this.#samples / (batchSize * worldSize));
+  batchCount(worldSize: number, dropLast: boolean | undefined = this.#options.dropLast): number {
+    const batches = this.#samples / (this.#options.batchSize * worldSize);
+    return dropLast ? Math.floor(batches) : Math.ceil(batches);
   }
 
   *batchesFrom(offset: number, pass: Pass): Generator<PlannedBatch> {
@@ -59,7 +59,8 @@ export class BatchPlan {
       shuffle(order, randomStream(`${seed} shuffle ${epoch}`));
     // A global batch has `batchSize` samples for each rank, and each rank takes a slice of it.
     const stride = this.#options.batchSize * worldSize;
-    for (let index = offset; index < this.batchCount(worldSize); index++) {
+    const count = this.batchCount(worldSize, this.#options.dropLast && !keepsOrder);
+    for (let index = offset; index < count; index++) {
       const whole = order.subarray(index * stride, (index + 1) * stride);
       const edge = (share: number): number => Math.ceil((whole.length * share) / worldSize);
       const mine = whole.slice(edge(rank), edge(rank + 1));

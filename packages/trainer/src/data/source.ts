@@ -11,7 +11,7 @@ export interface Pass {
   readonly seed: number;
   readonly rank: number;
   readonly worldSize: number;
-  /** Asks a seekable source not to shuffle. */
+  /** Asks a seekable source for all of its samples in order: no shuffling, and no `dropLast`. */
   readonly keepsOrder?: boolean;
 }
 
@@ -32,7 +32,7 @@ export abstract class SeekableSource<Batch> {
   ): Iterable<Sized<Batch>> | AsyncIterable<Sized<Batch>>;
 }
 
-/** The same source with shuffling turned off. Only a seekable source can be told that. */
+/** The same source with shuffling and `dropLast` turned off. Only a seekable source can be told that. */
 export function unshuffled<Batch>(source: DataSource<Batch>): DataSource<Batch> {
   if (!(source instanceof SeekableSource)) return source;
   const shuffling = source;
@@ -110,11 +110,31 @@ function iterate(
   if (Symbol.asyncIterator in Object(batches)) return batches as AsyncIterable<unknown>;
   if (Symbol.iterator in Object(batches))
     return inOrder(batches as Iterable<unknown>, LOOK_AHEAD, discard);
-  const batchHint = tensorsIn(batches).length > 0 ? '; put a single batch in a list' : '';
-  const hint = batches instanceof Promise ? '; await it first' : batchHint;
-  throw new SidelogError(
+  throw notData('Data', batches);
+}
+
+/** Whether a value has one of the forms of a {@link DataSource}. */
+export function isSource(value: unknown): boolean {
+  return (
+    isDataset(value) ||
+    typeof value === 'function' ||
+    Symbol.iterator in Object(value) ||
+    Symbol.asyncIterator in Object(value)
+  );
+}
+
+/** Whether a value is a source that could never be meant as a batch. */
+export function isDataset(value: unknown): boolean {
+  return value instanceof SeekableSource || value instanceof tf.data.Dataset;
+}
+
+/** @param what Such as `The validation data`. */
+export function notData(what: string, given: unknown): SidelogError {
+  const batchHint = tensorsIn(given).length > 0 ? '; put a single batch in a list' : '';
+  const hint = given instanceof Promise ? '; await it first' : batchHint;
+  return new SidelogError(
     'ERR_INVALID_DATA',
-    `Data must be an arrayDataset, a loader, an iterable, a tf.data.Dataset or a function that returns one of the last two; got ${outline(batches)}${hint}`,
+    `${what} must be an arrayDataset, a loader, an iterable, a tf.data.Dataset or a function that returns one of the last two; got ${outline(given)}${hint}`,
   );
 }
 

@@ -1,6 +1,13 @@
 import { describe } from '@pkg/shared/text';
 import { isSameClass } from '../data/picture-files.js';
-import { classesOf, type DataSource, isEndless } from '../data/source.js';
+import {
+  classesOf,
+  type DataSource,
+  isDataset,
+  isEndless,
+  isSource,
+  notData,
+} from '../data/source.js';
 import { isPlainObject } from '../step/tensors.js';
 import { refuse, type ValData } from './options.js';
 
@@ -21,12 +28,17 @@ export function toValSets(
   classes: readonly string[] | undefined,
 ): ValSet[] {
   if (data === undefined || data === null) return [];
+  const parts: unknown[] = data instanceof Map ? [...data.values()] : [data].flat();
+  if (parts[0] !== data && parts.some(isDataset))
+    throw refuse('several validation sets go in an object by name, such as { clean, noisy }');
   const isNamed = isPlainObject(data) && !(Symbol.iterator in data || Symbol.asyncIterator in data);
   const sets: ValSet[] = isNamed
     ? Object.entries(data).map(([name, source]) => ({ name, source }))
     : [{ name: undefined, source: data as DataSource<unknown> }];
   if (sets.length === 0) throw refuse('the validation data is an object with no set in it');
   for (const set of sets) {
+    // Otherwise this would be found only at the first validation, after an epoch of training.
+    if (!isSource(set.source)) throw notData(`The ${labelOf(set)}`, set.source);
     if (isEndless(set.source))
       throw refuse(`the ${labelOf(set)} is endless; leave out its repeat()`);
     checkClasses(set, classes ?? classesOf(sets[0].source));

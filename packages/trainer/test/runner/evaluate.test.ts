@@ -155,10 +155,22 @@ test('predict joins the rows of all batches, in the form that the step gives', a
   await expect(runner.predict([{ image: x }])).rejects.toThrow(/has no x/);
 });
 
-test('predict gives the rows of a source that shuffles in the order of its samples', async () => {
-  const shuffling = counting(9, { batchSize: 4, shuffle: true });
+test('predict gives a row for each sample in order, whatever shuffle and dropLast say', async () => {
+  const shuffling = counting(9, { batchSize: 4, shuffle: true, dropLast: true });
   const rows = await new Runner({ model: noisyModel() }).predict(shuffling, ({ x }) => x.add(1));
   expect(rows.arraySync()).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9]);
+});
+
+test.each([
+  [[five, five], /several validation sets go in an object by name/],
+  [new Map([['five', five]]), /several validation sets go in an object by name/],
+  [{ five, other: undefined }, /The validation data 'other' must be an arrayDataset/],
+  [Promise.resolve(five), /await it first/],
+])('what is no validation data is refused before the first step (%#)', async (val, message) => {
+  const options = linear({ maxIters: 2, workDir: scratchDir(), quiet: true });
+  const before = options.variables.w.arraySync();
+  await expect(new Runner(options).run({ train: five, val })).rejects.toThrow(message);
+  expect(options.variables.w.arraySync()).toBe(before);
 });
 
 test('several validation sets make one validation, with the set in each key', async () => {
