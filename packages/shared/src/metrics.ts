@@ -6,7 +6,7 @@ const LOWER_IS_BETTER =
 const HIGHER_IS_BETTER =
   /acc(?!um)|auc|auroc|f1|precision|recall|(?<!prev)iou|bleu|psnr|ssim|(?<![a-z])(m?a[pr]|auprc?|dice|top[_@-]?(\d+|k))(?![a-z])/i;
 /** Matches a per-class metric such as `f1/cat`. The class name must not decide the mode. */
-const OF_ONE_CLASS = /(^|\/)(precision|recall|f1|auc|AP)\//;
+const OF_ONE_CLASS = /(^|\/)(precision|recall|f1|auc|AP)\/(?!loss$)/;
 
 /** The mode that a metric's name implies, if it does. */
 export function modeOf(name: string): Mode | undefined {

@@ -4,7 +4,7 @@ import { modeOf } from '../dist/metrics.js';
 test.each([
   [
     'min',
-    'loss/val val_loss Loss top5_error top1_err valMSE rmse nmse valmae perplexity/val eval/wer accuracy_loss crossEntropy ar/bpc',
+    'loss/val val_loss Loss top5_error top1_err valMSE rmse nmse valmae perplexity/val eval/wer accuracy_loss crossEntropy ar/bpc recall/loss',
   ],
   [
     'max',

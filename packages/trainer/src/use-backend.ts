@@ -17,7 +17,6 @@ import { loadWasm } from './backend/wasm/load.js';
 import { loadWebGpu } from './backend/webgpu/load.js';
 import { loadXla } from './backend/xla/load.js';
 import { applyCorrections } from './corrections/apply.js';
-import { replaceKernels } from './corrections/kernels/table.js';
 import { registerDevice, traceNative } from './trace/register.js';
 
 export type { BackendInfo, BackendName };
@@ -119,7 +118,8 @@ export async function useBackend(
   if (!(await tf.setBackend(backend))) {
     throw new SidelogError('ERR_BACKEND_UNAVAILABLE', `useBackend: ${summary} failed to start`);
   }
-  replaceKernels();
+  // Some of them concern the backend that has just loaded.
+  applyCorrections();
   traceNative();
   const advice = fallbackReason && `${fallbackReason}; ${RUN_SETUP}`;
   settings.log(printable(sentences(`Backend: ${summary}`, warning, advice)));

@@ -1,5 +1,5 @@
 // TensorFlow.js knows `file://` URLs only through its native package, and plain paths not at all.
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import * as tf from '@tensorflow/tfjs';
 
@@ -25,6 +25,27 @@ export function addFileUrls(): void {
   tf.io.registerLoadRouter(router);
 }
 
+/** The native package's handler of `file://` URLs. */
+interface NativeHandler {
+  path: string | string[];
+  load(): Promise<tf.io.ModelArtifacts>;
+}
+
+let hasChangedNative = false;
+
+/** Lets the native package, once it is loaded, read a model from the folder that it was saved to. */
+export function loadFoldersOnNative(): void {
+  if (hasChangedNative || !tf.findBackendFactory('tensorflow')) return;
+  hasChangedNative = true;
+  const prototype: NativeHandler = Object.getPrototypeOf(tf.io.getLoadHandlers(SCHEME)[0]);
+  const { load } = prototype;
+  prototype.load = async function (this: NativeHandler) {
+    const { path } = this;
+    const isFolder = typeof path === 'string' && (await stat(path)).isDirectory();
+    return isFolder ? readModelFiles(join(path, USUAL_NAME)) : load.call(this);
+  };
+}
+
 async function save(file: string, artifacts: tf.io.ModelArtifacts): Promise<tf.io.SaveResult> {
   const { weightData = [], weightSpecs = [], ...model } = artifacts;
   const [folder, name] = [dirname(file), basename(file)];
@@ -42,7 +63,7 @@ async function save(file: string, artifacts: tf.io.ModelArtifacts): Promise<tf.i
 
 /** Reads a model's JSON file and the weight files that it names. */
 export async function readModelFiles(file: string): Promise<tf.io.ModelArtifacts> {
-  const json: tf.io.ModelJSON = JSON.parse(await readFile(file, 'utf8'));
+  const json: tf.io.ModelJSON = JSON.parse(new TextDecoder().decode(await readFile(file)));
   return tf.io.getModelArtifactsForJSON(json, async (manifest) => {
     const paths = manifest.flatMap((group) => group.paths);
     const shards = await Promise.all(paths.map((path) => readFile(join(dirname(file), path))));

@@ -30,6 +30,12 @@ export abstract class SeekableSource<Batch> {
     offset: number,
     pass: Pass,
   ): Iterable<Sized<Batch>> | AsyncIterable<Sized<Batch>>;
+
+  /** One whole pass with a new seed, for a loop of your own. You must dispose of the batches. */
+  async *[Symbol.asyncIterator](): AsyncGenerator<Batch, void> {
+    const pass = { epoch: 0, seed: Math.floor(Math.random() * 2 ** 32), rank: 0, worldSize: 1 };
+    for await (const { batch } of this.batchesFrom(0, pass)) yield batch;
+  }
 }
 
 /** The same source with shuffling and `dropLast` turned off. Only a seekable source can be told that. */
@@ -107,6 +113,11 @@ function iterate(
   discard: UnusedBatches['discard'],
 ): AsyncIterable<unknown> {
   if (batches instanceof tf.data.Dataset) return iterateDataset(batches);
+  if (batches instanceof SeekableSource) {
+    // Iterating it would ignore the run's seed and the rank.
+    const message = 'Pass a loader or an arrayDataset itself, not a function that returns it';
+    throw new SidelogError('ERR_INVALID_DATA', message);
+  }
   if (Symbol.asyncIterator in Object(batches)) return batches as AsyncIterable<unknown>;
   if (Symbol.iterator in Object(batches))
     return inOrder(batches as Iterable<unknown>, LOOK_AHEAD, discard);

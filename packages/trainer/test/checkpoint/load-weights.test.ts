@@ -1,4 +1,4 @@
-import { appendFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { scratchDir } from '@pkg/harness';
@@ -169,6 +169,13 @@ test('a model is saved and loaded by path, with or without file://', async () =>
     for (const path of [folder, `${folder}/model.json`])
       expect(weightsOf(await tf.loadLayersModel(path))).toEqual(weightsOf(trained.model));
   }
+});
+
+test("a model's JSON file may start with a byte-order mark", async () => {
+  const file = join(scratchDir(), 'model.json');
+  await trained.model.save(file);
+  writeFileSync(file, `\uFEFF${readFileSync(file, 'utf8')}`);
+  expect(weightsOf(await tf.loadLayersModel(file))).toEqual(weightsOf(trained.model));
 });
 
 test('models are saved side by side under the names of their JSON files', async () => {

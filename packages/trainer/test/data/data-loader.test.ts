@@ -4,7 +4,7 @@ import { runScript, scratchDir, waitFor } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import { expect, onTestFinished, test } from 'vitest';
 import { dataLoader } from '../../dist/index.js';
-import { counting, linear, read, resumable, stopAt } from '../fixtures.ts';
+import { counting, linear, range, read, resumable, run, stopAt } from '../fixtures.ts';
 
 const PASS = { epoch: 0, seed: 1, rank: 0, worldSize: 1 };
 
@@ -231,4 +231,34 @@ test('a program ends by itself in the middle of a pass', async () => {
     { timeout: 30_000 },
   );
   expect({ code, stdout }).toEqual({ code: 0, stdout: '2,3\n' });
+});
+
+test('bigints and arrays of booleans become tensors', async () => {
+  const options = { batchSize: 2, dtypes: { id: 'int32' } };
+  const loader = await loaderOf(
+    '{ id: 16777217n + BigInt(index), mask: [true, index > 0] }',
+    options,
+    2,
+  );
+  expect(await batchesOf(loader)).toEqual([
+    {
+      id: [16777217, 16777218],
+      mask: [
+        [1, 0],
+        [1, 1],
+      ],
+      size: 2,
+    },
+  ]);
+});
+
+test('a loop over a loader gets each sample once, in a new order each time', async () => {
+  const loader = await loaderOf('{ x: index }', { batchSize: 8, shuffle: true }, 30);
+  const orders = [[], []];
+  for (const order of orders) for await (const { x } of loader) order.push(...x.arraySync());
+  expect(orders[0]).not.toEqual(orders[1]);
+  expect(orders.map((order) => order.toSorted((a, b) => a - b))).toEqual([range(30), range(30)]);
+  await expect(run(linear({ maxIters: 1 }), { train: () => loader })).rejects.toThrow(
+    /not a function that returns it/,
+  );
 });

@@ -47,6 +47,16 @@ describe.runIf(hasConda())('on the native backend', () => {
   beforeAll(() => useBackend('tensorflow', { log: () => {} }));
   afterEach(() => vi.unstubAllEnvs());
 
+  test('a model is loaded from the file:// URL that it was saved to, or from its JSON file', async () => {
+    const model = tf.sequential({ layers: [tf.layers.dense({ inputShape: [2], units: 1 })] });
+    const url = `file://${scratchDir()}`;
+    await model.save(url);
+    for (const source of [url, `${url}/model.json`]) {
+      const [kernel] = (await tf.loadLayersModel(source)).getWeights();
+      expect(kernel.arraySync()).toEqual(model.getWeights()[0].arraySync());
+    }
+  });
+
   describe('gives the eager results with', () => {
     test.each(['sgd', 'momentum', 'adam', 'adamax', 'adagrad', 'adadelta', 'rmsprop'])(
       '%s',

@@ -175,13 +175,15 @@ function listColumn(key: string): ColumnBuilder {
 }
 
 function asNumbers(value: unknown): Numbers | undefined {
-  if (typeof value === 'number' || typeof value === 'boolean')
-    return { data: [Number(value)], shape: [] };
+  if (isScalar(value)) return { data: [Number(value)], shape: [] };
   if (isShaped(value)) return value;
-  const isFlat =
-    types.isTypedArray(value) ||
-    (Array.isArray(value) && value.every((element) => typeof element === 'number'));
-  return isFlat ? { data: value as NumberArray, shape: [value.length] } : undefined;
+  if (types.isTypedArray(value)) return { data: value as NumberArray, shape: [value.length] };
+  const isFlat = Array.isArray(value) && value.every(isScalar);
+  return isFlat ? { data: value.map(Number), shape: [value.length] } : undefined;
+}
+
+function isScalar(value: unknown): boolean {
+  return typeof value === 'number' || typeof value === 'boolean' || typeof value === 'bigint';
 }
 
 function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Required<Numbers> {
