@@ -90,12 +90,22 @@ export class CommandRunner {
     // A program that a new driver no longer takes is compiled again.
     const cached = bytes && attempt('load', () => this.#client.deserialize(bytes));
     const fromCache = typeof cached === 'bigint';
-    Atomics.store(this.#cells, Cell.compiling, fromCache ? 0 : program);
+    const executable = fromCache
+      ? cached
+      : this.#whileCompiling(program, () => {
+          const compiled = this.#client.compile(text);
+          if (plan?.store) this.#store(file as DiskCache, plan, compiled);
+          return compiled;
+        });
+    this.#reply({ kind: 'compiled', program, fromCache, ms: performance.now() - start });
+    return executable;
+  }
+
+  /** Shows the training thread which program it is waiting for, until just before the reply. */
+  #whileCompiling(program: number, compile: () => Handle): Handle {
+    Atomics.store(this.#cells, Cell.compiling, program);
     try {
-      const executable = fromCache ? cached : this.#client.compile(text);
-      if (!fromCache && plan?.store) this.#store(file as DiskCache, plan, executable);
-      this.#reply({ kind: 'compiled', program, fromCache, ms: performance.now() - start });
-      return executable;
+      return compile();
     } finally {
       Atomics.store(this.#cells, Cell.compiling, 0);
     }
