@@ -24,7 +24,7 @@ export interface PoolOptions extends BatchOptions {
 export interface DataLoaderOptions extends PoolOptions {
   /** What the module's default function is called with. Each worker gets a copy. */
   data?: unknown;
-  /** The types of keys, such as `{ y: 'int32' }`. By default only integer arrays give `int32`. */
+  /** The types of keys, such as `{ y: 'int32' }`. By default only integer arrays and bigints give `int32`. */
   dtypes?: Readonly<Record<string, ColumnType>>;
   /** The keys whose samples differ in length, each with the value that pads it. */
   pad?: Readonly<Record<string, number>>;

@@ -234,10 +234,9 @@ test('a program ends by itself in the middle of a pass', async () => {
 });
 
 test('bigints and arrays of booleans become tensors', async () => {
-  const options = { batchSize: 2, dtypes: { id: 'int32' } };
   const loader = await loaderOf(
     '{ id: 16777217n + BigInt(index), mask: [true, index > 0] }',
-    options,
+    { batchSize: 2 },
     2,
   );
   expect(await batchesOf(loader)).toEqual([
@@ -251,6 +250,16 @@ test('bigints and arrays of booleans become tensors', async () => {
     },
   ]);
 });
+
+test.each(['[ID]', '{ data: [ID], shape: [1] }'])(
+  'bigints in %s are never rounded',
+  async (form) => {
+    const idsOf = async (id) =>
+      batchesOf(await loaderOf(`{ id: ${form.replace('ID', id)} }`, { batchSize: 1 }, 1));
+    expect(await idsOf('16777217n')).toEqual([{ id: [[16777217]], size: 1 }]);
+    await expect(idsOf('2n ** 40n')).rejects.toThrow(/holds 1099511627776, which is no int32/);
+  },
+);
 
 test('a loop over a loader gets each sample once, in a new order each time', async () => {
   const loader = await loaderOf('{ x: index }', { batchSize: 8, shuffle: true }, 30);

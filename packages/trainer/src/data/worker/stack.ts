@@ -175,15 +175,19 @@ function listColumn(key: string): ColumnBuilder {
 }
 
 function asNumbers(value: unknown): Numbers | undefined {
-  if (isScalar(value)) return { data: [Number(value)], shape: [] };
+  if (isScalar(value)) return { data: [value as number], shape: [] };
   if (isShaped(value)) return value;
   if (types.isTypedArray(value)) return { data: value as NumberArray, shape: [value.length] };
   const isFlat = Array.isArray(value) && value.every(isScalar);
-  return isFlat ? { data: value.map(Number), shape: [value.length] } : undefined;
+  return isFlat ? { data: value, shape: [value.length] } : undefined;
 }
 
 function isScalar(value: unknown): boolean {
-  return typeof value === 'number' || typeof value === 'boolean' || typeof value === 'bigint';
+  return typeof value === 'number' || isBigintOrBoolean(value);
+}
+
+function isBigintOrBoolean(value: unknown): boolean {
+  return typeof value === 'bigint' || typeof value === 'boolean';
 }
 
 function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Required<Numbers> {
@@ -194,9 +198,11 @@ function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Requir
     );
   }
   const { shape } = numbers;
-  // Tokenisers give 64-bit integers, which no tensor holds.
-  const isWide = types.isBigInt64Array(numbers.data) || types.isBigUint64Array(numbers.data);
-  const data = isWide ? Float64Array.from(numbers.data, Number) : numbers.data;
+  const given = numbers.data;
+  // Tokenisers and databases give 64-bit integers, which no tensor holds.
+  const isWide = typeof given[0] === 'bigint';
+  const needsConverting = Array.isArray(given) ? given.some(isBigintOrBoolean) : isWide;
+  const data = needsConverting ? Float64Array.from(given, Number) : given;
   if (data.length !== sizeOf(shape)) {
     throw new Error(
       `its ${describe(key)} has ${data.length} values, which is not the shape [${shape}]`,
@@ -204,7 +210,7 @@ function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Requir
   }
   const dtype = Object.hasOwn(dtypes, key)
     ? dtypes[key]
-    : (numbers.dtype ?? defaultTypeOf(numbers.data));
+    : (numbers.dtype ?? (isWide ? 'int32' : defaultTypeOf(given)));
   if (dtype === 'int32') checkIntegers(key, data);
   return { data, shape, dtype };
 }
