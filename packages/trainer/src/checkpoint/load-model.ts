@@ -1,12 +1,11 @@
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
 import { messageOf, SidelogError } from '@pkg/shared/errors';
 import { isEventFileName } from '@pkg/shared/event-files';
 import { parseOptions } from '@pkg/shared/options';
 import { describe, printable } from '@pkg/shared/text';
 import * as tf from '@tensorflow/tfjs';
 import * as v from 'valibot';
-import { readModelFiles } from '../corrections/file-urls.js';
+import { readModelFiles, readModelJson } from '../corrections/file-urls.js';
 import { damageReport, readManifest, readVerified, verify } from './folder.js';
 import {
   FOLDER,
@@ -110,7 +109,7 @@ export async function loadMetadata<Metadata = Record<string, unknown>>(
   const isNeeded = (name: string): boolean => /\.json$/i.test(name);
   return withModelSource(place, options, isNeeded, async ({ folder, modelFile, isCheckpoint }) => {
     if (!isCheckpoint) {
-      const json = await readModelFile(place, modelFile, readJson);
+      const json = await readModelFile(place, modelFile, readModelJson);
       return (json.userDefinedMetadata ?? {}) as Metadata;
     }
     const [metadata] = await readFiles(place, folder, [METADATA]);
@@ -121,10 +120,6 @@ export async function loadMetadata<Metadata = Record<string, unknown>>(
 /** A model as `model.save` writes it. `place` is what the user called it. */
 export function readSavedModel(place: string, file: string): Promise<tf.io.ModelArtifacts> {
   return readModelFile(place, file, readModelFiles);
-}
-
-async function readJson(file: string): Promise<tf.io.ModelJSON> {
-  return JSON.parse(new TextDecoder().decode(await readFile(file)));
 }
 
 /** Reads a saved model's JSON file with `read`, and names the model in any error. */

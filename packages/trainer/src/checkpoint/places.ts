@@ -10,7 +10,7 @@ import { describe } from '@pkg/shared/text';
 import * as v from 'valibot';
 import { connectionOf, type S3Options } from '../run-directory/place.js';
 import { folderNames } from './folder.js';
-import { FOLDER, MANIFEST, MODEL } from './format.js';
+import { FOLDER, MANIFEST, METADATA, MODEL } from './format.js';
 
 /** What every function that reads a checkpoint takes. */
 export interface ReadOptions {
@@ -92,7 +92,8 @@ export function withModelSource<Result>(
   const parent = file ? place.slice(0, -file.length) : place;
   const name = file ?? MODEL;
   return withFolder(parent, options, isNeeded, (folder) => {
-    const isCheckpoint = [MODEL, MANIFEST].includes(name) && existsSync(join(folder, MANIFEST));
+    const isCheckpoint =
+      [MODEL, MANIFEST, METADATA].includes(name) && existsSync(join(folder, MANIFEST));
     return use({ folder, modelFile: join(folder, name), isCheckpoint });
   });
 }

@@ -36,13 +36,17 @@ let hasChangedNative = false;
 /** Lets the native package, once it is loaded, read a model from the folder that it was saved to. */
 export function loadFoldersOnNative(): void {
   if (hasChangedNative || !tf.findBackendFactory('tensorflow')) return;
+  const [handler] = tf.io.getLoadHandlers(SCHEME);
+  // A native package with its own copy of TensorFlow.js shares its backend, but not its handler.
+  if (!handler) return;
   hasChangedNative = true;
-  const prototype: NativeHandler = Object.getPrototypeOf(tf.io.getLoadHandlers(SCHEME)[0]);
+  const prototype: NativeHandler = Object.getPrototypeOf(handler);
   const { load } = prototype;
   prototype.load = async function (this: NativeHandler) {
     const { path } = this;
-    const isFolder = typeof path === 'string' && (await stat(path)).isDirectory();
-    return isFolder ? readModelFiles(join(path, USUAL_NAME)) : load.call(this);
+    // Two paths name a model in the old binary format, which only the native package reads.
+    if (Array.isArray(path)) return load.call(this);
+    return readModelFiles((await stat(path)).isDirectory() ? join(path, USUAL_NAME) : path);
   };
 }
 
@@ -61,10 +65,16 @@ async function save(file: string, artifacts: tf.io.ModelArtifacts): Promise<tf.i
   return { modelArtifactsInfo: tf.io.getModelArtifactsInfoForJSON(artifacts) };
 }
 
+/** Reads a model's JSON file alone. */
+export async function readModelJson(file: string): Promise<tf.io.ModelJSON> {
+  const json = JSON.parse(new TextDecoder().decode(await readFile(file)));
+  if (json?.modelTopology || json?.weightsManifest) return json;
+  throw new Error(`${basename(file)} is not a model's JSON file`);
+}
+
 /** Reads a model's JSON file and the weight files that it names. */
 export async function readModelFiles(file: string): Promise<tf.io.ModelArtifacts> {
-  const json: tf.io.ModelJSON = JSON.parse(new TextDecoder().decode(await readFile(file)));
-  return tf.io.getModelArtifactsForJSON(json, async (manifest) => {
+  return tf.io.getModelArtifactsForJSON(await readModelJson(file), async (manifest) => {
     const paths = manifest.flatMap((group) => group.paths);
     const shards = await Promise.all(paths.map((path) => readFile(join(dirname(file), path))));
     return [tf.io.getWeightSpecs(manifest), shards.map((shard) => new Uint8Array(shard).buffer)];

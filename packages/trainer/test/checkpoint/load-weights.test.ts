@@ -1,7 +1,7 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { scratchDir } from '@pkg/harness';
+import { runScript, scratchDir } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import { expect, test } from 'vitest';
 import {
@@ -216,4 +216,22 @@ test('a model and its metadata load from whatever loadWeights takes', async () =
   }
   expect(await loadMetadata(await saved(noisyModel()))).toEqual({});
   await expect(loadMetadata(trained.workDir)).rejects.toThrow(/findCheckpoint finds/);
+});
+
+test("metadata is read from a checkpoint's metadata.json, and other JSON is refused", async () => {
+  expect(await loadMetadata(join(checkpoint, 'metadata.json'))).toEqual(metadata);
+  const file = join(scratchDir(), 'config.json');
+  writeFileSync(file, '{ "classes": ["ant"] }');
+  for (const load of [loadMetadata, loadCheckpointModel])
+    await expect(load(file)).rejects.toThrow(/config.json is not a model's JSON file/);
+});
+
+test('a native backend from another copy of TensorFlow.js does not break the Runner', async () => {
+  const { code, stderr } = await runScript(
+    `import * as tf from '@tensorflow/tfjs';
+    import { Runner } from '${new URL('../../dist/index.js', import.meta.url)}';
+    tf.registerBackend('tensorflow', tf.findBackendFactory('cpu'), 0);
+    new Runner({ variables: [] });`,
+  );
+  expect(code, stderr).toBe(0);
 });

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hasConda, scratchDir } from '@pkg/harness';
 import * as tf from '@tensorflow/tfjs';
 import fc from 'fast-check';
@@ -51,6 +51,9 @@ describe.runIf(hasConda())('on the native backend', () => {
     const model = tf.sequential({ layers: [tf.layers.dense({ inputShape: [2], units: 1 })] });
     const url = `file://${scratchDir()}`;
     await model.save(url);
+    // An editor may add a byte-order mark.
+    const json = new URL(`${url}/model.json`);
+    writeFileSync(json, `\uFEFF${readFileSync(json, 'utf8')}`);
     for (const source of [url, `${url}/model.json`]) {
       const [kernel] = (await tf.loadLayersModel(source)).getWeights();
       expect(kernel.arraySync()).toEqual(model.getWeights()[0].arraySync());
