@@ -2,7 +2,7 @@ import { SidelogError } from '@pkg/shared/errors';
 import type * as tf from '@tensorflow/tfjs';
 import { knownClassesOf, rememberClasses } from './checkpoint/known-classes.js';
 import { applyCorrections } from './corrections/apply.js';
-import { classesOf, type DataSource, unshuffled } from './data/source.js';
+import { classesOf, type DataSource, isSource, notData, unshuffled } from './data/source.js';
 import { evaluationHooks, withDefaultHooks } from './default-hooks.js';
 import { buildHook } from './hook-registry.js';
 import { LoggerHook } from './hooks/logger-hook.js';
@@ -109,8 +109,8 @@ export class Runner<Batch = TensorBatch, Out extends Outputs = Outputs> {
   ): Promise<Predicted> {
     const prediction = new Prediction(step);
     const valStep = (batch: unknown): Outputs => prediction.step(batch);
-    const job = { valSets: toValSets(unshuffled(needed(data)), undefined), hasFiles: false };
-    if (job.valSets[0].name !== undefined) throw refuse('predict takes one source of batches');
+    if (!isSource(needed(data))) throw notData('The data of predict', data);
+    const job = { valSets: toValSets(unshuffled(data), undefined), hasFiles: false };
     const settings = { ...this.#settings, loss: undefined, valStep };
     await this.#alone(() => evaluate(settings, job, new HookList([prediction])));
     return prediction.result();

@@ -155,6 +155,12 @@ test('predict joins the rows of all batches, in the form that the step gives', a
   await expect(runner.predict([{ image: x }])).rejects.toThrow(/has no x/);
 });
 
+test('predict says what to do with a single batch', async () => {
+  const [runner, x] = [new Runner({ model: noisyModel() }), tf.ones([2, 3])];
+  for (const batch of [x, { x }])
+    await expect(runner.predict(batch)).rejects.toThrow(/^The data of predict .* in a list$/);
+});
+
 test('predict gives a row for each sample in order, whatever shuffle and dropLast say', async () => {
   const shuffling = counting(9, { batchSize: 4, shuffle: true, dropLast: true });
   const rows = await new Runner({ model: noisyModel() }).predict(shuffling, ({ x }) => x.add(1));
