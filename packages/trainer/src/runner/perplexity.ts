@@ -1,10 +1,10 @@
 const MENTION = /perplexity|ppl/i;
-/** The last word of a key's part, unless `log` comes before it: a log perplexity is a plain loss. */
-const LAST_WORD = /(?<![a-z])(?<!(?<![a-z])log[_ -])(perplexity|ppl)(\/|$)/i;
+/** Matches the word at the end of a key or before a slash. The logarithm of a perplexity is a plain loss. */
+const LAST_WORD = /(?<![a-z])(?<!(?<![a-z])(log\d*|ln)[_ -]?)(perplexity|ppl)(\/|$)/i;
 
 /**
- * Whether a key names a perplexity, such as `val_ppl`, `tokenPerplexity` or `perplexity/code`. That
- * of several batches is the exponential of their mean loss, which is their geometric mean.
+ * Whether a key names a perplexity, such as `val_ppl`, `tokenPerplexity` or `perplexity/code`. The
+ * perplexity of several batches is the exponential of their mean loss, so it needs a geometric mean.
  */
 export function isPerplexity(key: string): boolean {
   // This runs for every logged value, so the quick test comes first.

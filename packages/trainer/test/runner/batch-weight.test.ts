@@ -66,7 +66,7 @@ test.each([() => -1, () => 'many', () => tf.scalar(Number.NaN), () => tf.ones([2
 
 test.each([
   [4, 'ppl PPL val_ppl valPPL tokenPerplexity perplexity/code en/perplexity dialog_ppl'],
-  [5, 'log_perplexity logPpl negLogPerplexity ppl_weight apple suppl'],
+  [5, 'log_perplexity log2_ppl log10Ppl ln_ppl logPpl negLogPerplexity ppl_weight apple suppl'],
 ])('the mean of 2 and 8 is %d for %s', async (mean, names) => {
   const under = (value) => Object.fromEntries(names.split(' ').map((name) => [name, value]));
   const runner = new Runner({ variables: [], valStep: under, quiet: true });
