@@ -42,6 +42,15 @@ const MPICH: Family = {
 };
 /** MPI counts in 32-bit integers. */
 const MAX_COUNT = 2 ** 30;
+/** Many MPI builds send through the UCX library, which reads these variables as it loads. */
+const UCX_DEFAULTS = {
+  // Otherwise it rewrites the code of `mmap` and `brk`, and a thread that is calling them crashes.
+  UCX_MEM_EVENTS: 'no',
+  // Otherwise it takes SIGSEGV, which Node needs to turn a WebAssembly trap into an error.
+  UCX_ERROR_SIGNALS: '',
+  // Otherwise it takes SIGHUP.
+  UCX_DEBUG_SIGNO: '0',
+};
 
 /**
  * Initialises the first MPI library that finds all the processes of the launch.
@@ -49,6 +58,7 @@ const MAX_COUNT = 2 ** 30;
  * @throws An error that says why each library would not do.
  */
 export function openMpi(launch: Launch): Mpi {
+  for (const [name, value] of Object.entries(UCX_DEFAULTS)) process.env[name] ??= value;
   const failures: string[] = [];
   for (const family of familiesFor(launch)) {
     const loaded = loadLibrary(family, failures);

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
-import { cpuXlaEnv, hasConda, scratchDir } from '@pkg/harness';
+import { join } from 'node:path';
+import { cpuXlaEnv, hasConda, scratchDir, startProcess } from '@pkg/harness';
 import { describe, expect, test } from 'vitest';
 import which from 'which';
 import { checkpointsIn, lossCurve, runJob } from './start-job.ts';
@@ -29,7 +30,7 @@ for (const launcher of Object.keys(LAUNCHERS)) {
       const options = { isPlain: true, clipNorm: 0.5 };
       const one = await runJob({ ...options, batchSize: 8 });
       const two = await launch(launcher, { ...options, batchSize: 4 });
-      expect(two).toMatchObject({ code: 0, worldSize: 2, weights: near(one.weights) });
+      expect(two, two.stderr).toMatchObject({ code: 0, worldSize: 2, weights: near(one.weights) });
       expect(two.ranks[1].weights).toEqual(two.weights);
       expect(two.valMetrics).toEqual({
         loss: expect.closeTo(one.valMetrics.loss, 5),
@@ -41,6 +42,18 @@ for (const launcher of Object.keys(LAUNCHERS)) {
       expect(await lossCurve(two.workDir)).toEqual((await lossCurve(one.workDir)).map(near));
       expect(existsSync(`${two.workDir}-1`)).toBe(false);
       expect(two.stdout.match(/Training /g)).toHaveLength(1);
+    });
+
+    test('joining leaves the C library’s code and Node’s signal handlers alone', async () => {
+      const script = join(import.meta.dirname, 'after-joining.js');
+      const args = [...LAUNCHERS[launcher].split(' '), process.execPath, script];
+      const { code, stdout, stderr } = await startProcess(launcher, args).finished;
+      expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+      expect(JSON.parse(stdout)).toEqual({
+        patched: [],
+        trap: 'memory access out of bounds',
+        signal: 'SIGHUP',
+      });
     });
 
     test('an error on one rank ends the job, and rank 0 still flushes its logs', async () => {
