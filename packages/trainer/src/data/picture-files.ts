@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { messageOf, SidelogError } from '@pkg/shared/errors';
 import { describe, printable } from '@pkg/shared/text';
 
-const PICTURE = /\.(jpe?g|jpe|jfif|png|webp|gif|tiff?|avif)$/i;
+const PICTURE = /\.(jpe?g|jpe|jfif|png|webp|gif|tiff?|avif|bmp|p[bgpn]m)$/i;
 /** These are refused, since skipping them would silently train on only a part of the data. */
-const UNREADABLE_PICTURE = /\.(bmp|heic|heif|jxl|jp2|p[pgb]m)$/i;
+const UNREADABLE_PICTURE = /\.(heic|heif|jxl|jp2)$/i;
 /** What operating systems, archivers and NAS devices leave in folders. */
 const CLUTTER = /^(\.|__MACOSX$|@eaDir$|\$RECYCLE\.BIN$)/i;
 

@@ -10,6 +10,22 @@ import { paint } from './paint.ts';
 const plain = (...colour) => paint(16, 16, () => colour);
 const dot = await plain(9, 9, 9).png().toBuffer();
 
+/** A Netpbm file of 16 by 16 pixels, each of which has these bytes. */
+const netpbm = (kind, maximum, pixel) =>
+  Buffer.concat([
+    Buffer.from(`${kind}\n# a comment\n16 16\n${maximum}\n`),
+    Buffer.alloc(256 * pixel.length, Buffer.from(pixel)),
+  ]);
+
+/** A 24-bit BMP file of 16 by 16 pixels in one colour. */
+function bmp(colour) {
+  const fileHeader = Uint32Array.of(54 + 768, 0, 54);
+  const infoHeader = Uint32Array.of(40, 16, 16, 1 + (24 << 16), 0, 768, 0, 0, 0, 0);
+  const pixels = Buffer.alloc(768, Buffer.from(colour.toReversed()));
+  const parts = ['BM', fileHeader.buffer, infoHeader.buffer, pixels];
+  return Buffer.concat(parts.map((part) => Buffer.from(part)));
+}
+
 async function folderOf(files) {
   const root = scratchDir();
   for (const [path, contents] of Object.entries(files)) {
@@ -128,6 +144,10 @@ test.each([16, 6])('gives every kind of picture as RGB, at size %i', async (size
     'm.webp': [plain(...orange).webp({ lossless: true }), orange],
     'n.gif': [plain(...orange).gif(), orange],
     'o.tif': [plain(...orange).tiff({ compression: 'lzw' }), orange],
+    'p.BMP': [bmp(orange), orange],
+    'q.ppm': [netpbm('P6', 255, orange), orange],
+    'r-16.pgm': [netpbm('P5', 65535, [90, 90]), grey],
+    's-4.pgm': [netpbm('P5', 15, [5]), [85, 85, 85]],
   };
   const root = await folderOf(
     Object.fromEntries(Object.entries(kinds).map(([name, [file]]) => [`a/${name}`, file])),
@@ -195,6 +215,8 @@ test('names a damaged picture, one that cannot be read, and a folder with none',
   const damaged = {
     'cut.jpg': await cut(ramp(16, 16).jpeg()),
     'cut.png': await cut(ramp(16, 16)),
+    'cut.bmp': bmp([1, 2, 3]).subarray(0, -20),
+    'vast.ppm': 'P6\n60000 60000\n255\n',
     'empty.png': '',
     'page.jpg': '<html>',
   };
@@ -204,7 +226,7 @@ test('names a damaged picture, one that cannot be read, and a folder with none',
       `cannot read ${join(root, 'a', name)}`,
     );
   }
-  await expect(open(await folderOf({ 'a/b.BMP': 'BM' }))).rejects.toThrow(/b\.BMP.* convert it/);
+  await expect(open(await folderOf({ 'a/b.HEIC': 'x' }))).rejects.toThrow(/b\.HEIC.* convert it/);
   await expect(open(await folderOf({ 'a.png': dot }))).rejects.toThrow(/a folder for each class/);
   await expect(open('absent')).rejects.toThrow(/cannot read the folder.*absent/);
 });

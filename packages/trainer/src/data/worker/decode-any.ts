@@ -8,6 +8,8 @@ import { cropAndResize, isSmall } from './resize.js';
 /** libjpeg's warnings about the files of some cameras, whose pixels are all there. */
 const HARMLESS =
   /extraneous bytes before marker 0x(?!d[0-7])|invalid SOS parameters|unknown JFIF revision/i;
+/** The first bytes of a BMP or a Netpbm file. sharp reads neither. */
+const BITMAP_SIGNATURE = /^(BM|P[1-6])/;
 
 // No picture comes twice in a row, so the cache would only cost time and memory.
 sharp.cache(false);
@@ -16,11 +18,18 @@ sharp.cache(false);
  * The sample's bytes from a picture of any kind: upright, in sRGB, and white where transparent.
  * They are RGB, perhaps with an alpha channel that is to be ignored.
  */
-export function decodeAny(job: DecodeJob): Promise<Uint8Array> {
-  return attempt(job, 'warning').catch((error) => {
-    if (HARMLESS.test(messageOf(error))) return attempt(job, 'error');
+export async function decodeAny(job: DecodeJob): Promise<Uint8Array> {
+  const readable = { ...job, file: readableBySharp(job.file) };
+  return attempt(readable, 'warning').catch((error) => {
+    if (HARMLESS.test(messageOf(error))) return attempt(readable, 'error');
     throw error;
   });
+}
+
+/** Turns a bitmap into an uncompressed TIFF, and returns any other file as it is. */
+function readableBySharp(file: Buffer): Buffer {
+  const isBitmap = BITMAP_SIGNATURE.test(file.toString('latin1', 0, 2));
+  return isBitmap ? new Transformer(file).tiffSync() : file;
 }
 
 async function attempt(
