@@ -17,11 +17,16 @@ const netpbm = (kind, maximum, pixel) =>
     Buffer.alloc(256 * pixel.length, Buffer.from(pixel)),
   ]);
 
-/** A 24-bit BMP file of 16 by 16 pixels in one colour. */
-function bmp(colour) {
-  const fileHeader = Uint32Array.of(54 + 768, 0, 54);
-  const infoHeader = Uint32Array.of(40, 16, 16, 1 + (24 << 16), 0, 768, 0, 0, 0, 0);
-  const pixels = Buffer.alloc(768, Buffer.from(colour.toReversed()));
+/** A BMP file of 16 by 16 pixels in one colour: 24-bit, or 32-bit if the colour has an alpha. */
+function bmp([red, green, blue, ...alpha]) {
+  const pixel = Buffer.from([blue, green, red, ...alpha]);
+  const pixels = Buffer.alloc(256 * pixel.length, pixel);
+  // Only the longer header can say which bits are the alpha.
+  const [headerBytes, compression] = alpha.length > 0 ? [108, 3] : [40, 0];
+  const infoHeader = new Uint32Array(headerBytes / 4);
+  infoHeader.set([headerBytes, 16, 16, 1 + ((8 * pixel.length) << 16), compression, pixels.length]);
+  if (alpha.length > 0) infoHeader.set([0xff0000, 0xff00, 0xff, 0xff000000], 10);
+  const fileHeader = Uint32Array.of(14 + headerBytes + pixels.length, 0, 14 + headerBytes);
   const parts = ['BM', fileHeader.buffer, infoHeader.buffer, pixels];
   return Buffer.concat(parts.map((part) => Buffer.from(part)));
 }
@@ -148,6 +153,7 @@ test.each([16, 6])('gives every kind of picture as RGB, at size %i', async (size
     'q.ppm': [netpbm('P6', 255, orange), orange],
     'r-16.pgm': [netpbm('P5', 65535, [90, 90]), grey],
     's-4.pgm': [netpbm('P5', 15, [5]), [85, 85, 85]],
+    't-alpha.bmp': [bmp([0, 100, 255, 128]), [127, 177, 255]],
   };
   const root = await folderOf(
     Object.fromEntries(Object.entries(kinds).map(([name, [file]]) => [`a/${name}`, file])),

@@ -8,7 +8,7 @@ import { cropAndResize, isSmall } from './resize.js';
 /** libjpeg's warnings about the files of some cameras, whose pixels are all there. */
 const HARMLESS =
   /extraneous bytes before marker 0x(?!d[0-7])|invalid SOS parameters|unknown JFIF revision/i;
-/** The first bytes of a BMP or a Netpbm file. sharp reads neither. */
+/** The first bytes of a BMP or a Netpbm file. sharp reads neither, so they are converted to TIFF. */
 const BITMAP_SIGNATURE = /^(BM|P[1-6])/;
 
 // No picture comes twice in a row, so the cache would only cost time and memory.
@@ -19,17 +19,15 @@ sharp.cache(false);
  * They are RGB, perhaps with an alpha channel that is to be ignored.
  */
 export async function decodeAny(job: DecodeJob): Promise<Uint8Array> {
-  const readable = { ...job, file: readableBySharp(job.file) };
-  return attempt(readable, 'warning').catch((error) => {
-    if (HARMLESS.test(messageOf(error))) return attempt(readable, 'error');
+  if (BITMAP_SIGNATURE.test(job.file.toString('latin1', 0, 2))) {
+    // The conversion throws for a damaged file, so sharp's warnings can be ignored. It gives one
+    // for every picture with an alpha channel, which this TIFF encoder does not label.
+    return attempt({ ...job, file: new Transformer(job.file).tiffSync() }, 'error');
+  }
+  return attempt(job, 'warning').catch((error) => {
+    if (HARMLESS.test(messageOf(error))) return attempt(job, 'error');
     throw error;
   });
-}
-
-/** Turns a bitmap into an uncompressed TIFF, and returns any other file as it is. */
-function readableBySharp(file: Buffer): Buffer {
-  const isBitmap = BITMAP_SIGNATURE.test(file.toString('latin1', 0, 2));
-  return isBitmap ? new Transformer(file).tiffSync() : file;
 }
 
 async function attempt(
