@@ -261,6 +261,19 @@ test.each(['[ID]', '{ data: [ID], shape: [1] }'])(
   },
 );
 
+test('a bigint that follows a number is not rounded', async () => {
+  const loader = await loaderOf('{ ids: [101, 16777217n] }', { batchSize: 1 }, 1);
+  expect(await batchesOf(loader)).toEqual([{ ids: [[101, 16777217]], size: 1 }]);
+});
+
+test.each(['BigInt64Array', 'Array'])('pads an empty %s among bigints', async (type) => {
+  const sample = `{ ids: ${type}.from(index === 1 ? [16777217n] : []) }`;
+  const loader = await loaderOf(sample, { batchSize: 3, pad: { ids: 9 }, padTo: [1] }, 3);
+  expect(await batchesOf(loader)).toEqual([
+    { ids: [[9], [16777217], [9]], idsLength: [0, 1, 0], size: 3 },
+  ]);
+});
+
 test('a loop over a loader gets each sample once, in a new order each time', async () => {
   const loader = await loaderOf('{ x: index }', { batchSize: 8, shuffle: true }, 30);
   const orders = [[], []];

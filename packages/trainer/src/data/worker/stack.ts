@@ -125,6 +125,8 @@ export class Stack {
 function paddedColumn(key: string, stacking: Stacking, allocate: Allocate): ColumnBuilder {
   const { pad, padTo } = stacking;
   const rows: Required<Numbers>[] = [];
+  // An empty array does not show whether it is one of bigints, so the first row with values decides.
+  let columnType: ColumnType | undefined;
   return {
     add(value) {
       const { data, shape, dtype } = checkNumbers(key, value, stacking);
@@ -133,7 +135,9 @@ function paddedColumn(key: string, stacking: Stacking, allocate: Allocate): Colu
         throw new Error(`its ${describe(key)} is ${shape[0]} long, above the largest of padTo`);
       }
       rows.push({ data: new ARRAYS[dtype](data), shape: [...shape], dtype });
-      checkAlike(key, rows[rows.length - 1], rows[0], 1);
+      if (data.length > 0) columnType ??= dtype;
+      const first = { ...rows[0], dtype: columnType ?? dtype };
+      checkAlike(key, { data, shape, dtype: data.length > 0 ? dtype : first.dtype }, first, 1);
     },
     finish() {
       const lengths = Int32Array.from(rows, ({ shape }) => shape[0]);
@@ -143,7 +147,7 @@ function paddedColumn(key: string, stacking: Stacking, allocate: Allocate): Colu
         Math.max(MIN_PADDED_LENGTH, 2 ** Math.ceil(Math.log2(longest)));
       const shape = [length, ...rows[0].shape.slice(1)];
       const width = sizeOf(shape);
-      const data = allocate(rows[0].dtype, rows.length * width).fill(pad[key]);
+      const data = allocate(columnType ?? rows[0].dtype, rows.length * width).fill(pad[key]);
       for (const [index, row] of rows.entries()) copyShared(data, row.data, index * width);
       return {
         [key]: { data, shape: [rows.length, ...shape] },
@@ -200,8 +204,10 @@ function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Requir
   const { shape } = numbers;
   const given = numbers.data;
   // Tokenisers and databases give 64-bit integers, which no tensor holds.
-  const isWide = typeof given[0] === 'bigint';
-  const needsConverting = Array.isArray(given) ? given.some(isBigintOrBoolean) : isWide;
+  const needsConverting = Array.isArray(given)
+    ? given.some(isBigintOrBoolean)
+    : types.isBigInt64Array(given) || types.isBigUint64Array(given);
+  const hasBigints = needsConverting && given.some((each) => typeof each === 'bigint');
   const data = needsConverting ? Float64Array.from(given, Number) : given;
   if (data.length !== sizeOf(shape)) {
     throw new Error(
@@ -210,7 +216,7 @@ function checkNumbers(key: string, value: unknown, { dtypes }: Stacking): Requir
   }
   const dtype = Object.hasOwn(dtypes, key)
     ? dtypes[key]
-    : (numbers.dtype ?? (isWide ? 'int32' : defaultTypeOf(given)));
+    : (numbers.dtype ?? (hasBigints ? 'int32' : defaultTypeOf(given)));
   if (dtype === 'int32') checkIntegers(key, data);
   return { data, shape, dtype };
 }
