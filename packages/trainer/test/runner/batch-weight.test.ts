@@ -65,7 +65,10 @@ test.each([() => -1, () => 'many', () => tf.scalar(Number.NaN), () => tf.ones([2
 );
 
 test.each([
-  [4, 'ppl PPL val_ppl valPPL tokenPerplexity perplexity/code en/perplexity dialog_ppl'],
+  [
+    4,
+    'ppl PPL val_ppl valPPL tokenPerplexity LMPerplexity perplexity/code en/perplexity dialog_ppl',
+  ],
   [5, 'log_perplexity log2_ppl log10Ppl ln_ppl logPpl negLogPerplexity ppl_weight apple suppl'],
 ])('the mean of 2 and 8 is %d for %s', async (mean, names) => {
   const under = (value) => Object.fromEntries(names.split(' ').map((name) => [name, value]));
