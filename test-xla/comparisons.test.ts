@@ -3,6 +3,7 @@ import { useBackend } from '@pkg/trainer';
 import { expect, test } from 'vitest';
 import { compareCases } from '../bench/dist/check/compare.js';
 import { PROPERTIES } from '../bench/dist/check/properties.js';
+import './quick-compiles.js';
 
 const { device } = await useBackend('xla', {
   deterministic: true,

@@ -12,6 +12,7 @@ import {
 } from '../test/corrections/layer-sweep.js';
 import { testTraining } from '../test/corrections/layer-training.js';
 import { descend, OPTIMIZERS } from '../test/corrections/optimizer-cases.js';
+import './quick-compiles.js';
 
 await useBackend('wasm', { log() {} });
 await import('./support.js');
