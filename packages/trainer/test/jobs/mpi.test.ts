@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { cpuXlaEnv, hasConda, scratchDir, startProcess } from '@pkg/harness';
+import { cpuXlaEnv, hasConda, runProcess, scratchDir } from '@pkg/harness';
 import { describe, expect, test } from 'vitest';
 import which from 'which';
 import { checkpointsIn, lossCurve, runJob } from './start-job.ts';
@@ -47,7 +47,7 @@ for (const launcher of Object.keys(LAUNCHERS)) {
     test('joining leaves the C library’s code and Node’s signal handlers alone', async () => {
       const script = join(import.meta.dirname, 'after-joining.js');
       const args = [...LAUNCHERS[launcher].split(' '), process.execPath, script];
-      const { code, stdout, stderr } = await startProcess(launcher, args).finished;
+      const { code, stdout, stderr } = await runProcess(launcher, args);
       expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
       expect(JSON.parse(stdout)).toEqual({
         patched: [],
